@@ -1,0 +1,79 @@
+"""Names and orders of joints and parts. Left and right are always the person's own."""
+
+JOINTS = (
+    "nose",
+    "left_eye",
+    "right_eye",
+    "left_ear",
+    "right_ear",
+    "left_shoulder",
+    "right_shoulder",
+    "left_elbow",
+    "right_elbow",
+    "left_wrist",
+    "right_wrist",
+    "left_hip",
+    "right_hip",
+    "left_knee",
+    "right_knee",
+    "left_ankle",
+    "right_ankle",
+)
+"""COCO's 17 keypoints, in COCO's order."""
+
+JOINT = {name: index for index, name in enumerate(JOINTS)}
+
+MIRRORED_JOINTS = (0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13, 16, 15)
+"""The joint that each one becomes in a mirror."""
+
+JOINT_SIGMAS = (0.026, 0.025, 0.025, 0.035, 0.035, 0.079, 0.079, 0.072, 0.072, 0.062, 0.062,
+                0.107, 0.107, 0.087, 0.087, 0.089, 0.089)  # fmt: skip
+"""COCO's spread for each joint, as a share of the person's size; it scales keypoint similarity (OKS)."""
+
+BONES = tuple(
+    (JOINT[start], JOINT[end])
+    for start, end in (
+        ("left_shoulder", "right_shoulder"),
+        ("left_hip", "right_hip"),
+        *(
+            (f"{side}_{upper}", f"{side}_{lower}")
+            for side in ("left", "right")
+            for upper, lower in (
+                ("eye", "ear"),
+                ("shoulder", "elbow"),
+                ("elbow", "wrist"),
+                ("shoulder", "hip"),
+                ("hip", "knee"),
+                ("knee", "ankle"),
+            )
+        ),
+        ("nose", "left_eye"),
+        ("nose", "right_eye"),
+    )
+)
+
+PARTS = (
+    "background",
+    "hat",
+    "hair",
+    "glove",
+    "sunglasses",
+    "upper_clothes",
+    "dress",
+    "coat",
+    "socks",
+    "pants",
+    "torso_skin",
+    "scarf",
+    "skirt",
+    "face",
+    "left_arm",
+    "right_arm",
+    "left_leg",
+    "right_leg",
+    "left_shoe",
+    "right_shoe",
+)
+"""CIHP's 20 classes; the index is the label. Arms and legs mean bare skin."""
+
+PART = {name: label for label, name in enumerate(PARTS)}

@@ -1,0 +1,1 @@
+"""The ways in besides Python: the command line and batches."""

@@ -1,0 +1,95 @@
+"""Reading and writing files so that a crash loses nothing and a bad line is named."""
+
+import gzip
+import json
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from deixis.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block has finished writing it.
+
+    Readers see the old file or the new one, never half of either. The scratch name keeps the suffix,
+    for libraries that choose a format by it.
+    """
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: StrPath, value: object) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: StrPath) -> Any:
+    """Parse a JSON file, gzipped if its name ends in `.gz`."""
+    with _reading(Path(path)) as stream:
+        try:
+            return json.load(stream)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from None
+
+
+def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, with its number counted from 1."""
+    with _reading(Path(path)) as stream:
+        yield from ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+
+
+def read_json_lines(path: StrPath) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each line's number and object."""
+    for number, line in read_lines(path):
+        with located(f"{path}, line {number}"):
+            record = parse_object(line)
+        yield number, record
+
+
+def parse_object(line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON ({error.msg}); write one JSON object a line") from None
+    if not isinstance(record, dict):
+        raise InputError("not a JSON object; write one {...} a line")
+    return record
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Report a missing or malformed field met inside the block as bad input at `place`."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{place}: {error} is missing") from None
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[IO[str]]:
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as stream:
+            yield stream
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None

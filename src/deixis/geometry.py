@@ -1,0 +1,120 @@
+"""Boxes, in pixels of the upright picture. Pixel (0, 0) covers the square from (0, 0) to (1, 1)."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from deixis.errors import InputError
+
+Floats = NDArray[np.floating]
+
+
+class Box(NamedTuple):
+    """Left, top, right and bottom edges."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+    @classmethod
+    def of(cls, corners: Iterable[float]) -> Self:
+        """Check four numbers from outside and make a box of them."""
+        try:
+            if isinstance(corners, str):
+                raise TypeError
+            box = cls(*(float(value) for value in corners))
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(f"a box is four numbers X1,Y1,X2,Y2, not {corners!r:.80}") from None
+        if not all(map(math.isfinite, box)) or box.width <= 0 or box.height <= 0:
+            raise InputError(f"the box {box} has no area: give its corners as X1,Y1,X2,Y2 with X1<X2, Y1<Y2")
+        return box
+
+    @classmethod
+    def from_xywh(cls, xywh: Iterable[float]) -> Self:
+        x, y, width, height = map(float, xywh)
+        return cls(x, y, x + width, y + height)
+
+    def __str__(self) -> str:
+        return ",".join(f"{value:g}" for value in self)
+
+    @property
+    def width(self) -> float:
+        return self.x2 - self.x1
+
+    @property
+    def height(self) -> float:
+        return self.y2 - self.y1
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.x1 + self.x2) / 2, (self.y1 + self.y2) / 2
+
+    @property
+    def xywh(self) -> tuple[float, float, float, float]:
+        return self.x1, self.y1, self.width, self.height
+
+    def clipped(self, width: float, height: float) -> "Box":
+        """The part inside a picture of this size; it has no area if the box lies outside."""
+        limits = (width, height, width, height)
+        return Box(*(float(min(max(value, 0), limit)) for value, limit in zip(self, limits, strict=True)))
+
+    def grown(self, factor: float) -> "Box":
+        """The box scaled about its centre."""
+        x, y = self.centre
+        across, down = self.width * factor / 2, self.height * factor / 2
+        return Box(x - across, y - down, x + across, y + down)
+
+    def pixels(self) -> tuple[int, int, int, int]:
+        """The smallest box of whole pixels that holds this one."""
+        return math.floor(self.x1), math.floor(self.y1), math.ceil(self.x2), math.ceil(self.y2)
+
+    def iou(self, other: "Box") -> float:
+        return float(pairwise_iou(self, other)[0, 0])
+
+
+def areas(boxes: ArrayLike) -> Floats:
+    """(n, 4) corner boxes to (n,) areas."""
+    corners = _rows(boxes)
+    return (corners[:, 2] - corners[:, 0]) * (corners[:, 3] - corners[:, 1])
+
+
+def pairwise_intersection(first: ArrayLike, second: ArrayLike) -> Floats:
+    """(n, 4) and (m, 4) corner boxes to the (n, m) areas that they share."""
+    a, b = _rows(first)[:, None], _rows(second)[None]
+    sides = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(min=0)
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
+def pairwise_iou(first: ArrayLike, second: ArrayLike) -> Floats:
+    """(n, m) intersection over union; 0 for boxes with no area."""
+    shared = pairwise_intersection(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-12)
+
+
+def pairwise_inside(inner: ArrayLike, outer: ArrayLike) -> Floats:
+    """(n, m): the share of each of `inner` that lies in each of `outer`."""
+    return pairwise_intersection(inner, outer) / np.maximum(areas(inner)[:, None], 1e-12)
+
+
+def suppress(boxes: ArrayLike, scores: ArrayLike, iou: float) -> list[int]:
+    """Non-maximum suppression: indices of the boxes that overlap no better one by over `iou`, best first."""
+    corners = _rows(boxes)
+    waiting = np.argsort(-np.asarray(scores), kind="stable")
+    kept = []
+    while len(waiting):
+        best, rest = waiting[0], waiting[1:]
+        kept.append(int(best))
+        waiting = rest[pairwise_iou(corners[best], corners[rest])[0] <= iou]
+    return kept
+
+
+def _rows(boxes: ArrayLike) -> Floats:
+    return np.asarray(boxes, dtype=np.float64).reshape(-1, 4)

@@ -1,0 +1,47 @@
+"""From the name that a user gives to a loaded model."""
+
+from importlib import import_module
+from pathlib import Path
+
+from deixis.errors import ModelError
+from deixis.files import StrPath
+from deixis.models.folders import read_manifest
+from deixis.models.interface import Model
+
+NAMED_MODELS = {"compact": "compact", "refhcm": "refhcm", "refhcm-tuned": "refhcm"}
+"""Each name's kind. A kind is a subpackage here whose `load(source, device, ...)` returns a `Model`."""
+
+_KINDS = ("compact", "refhcm", "yourefit")
+
+
+def load(model: StrPath = "compact", *, device: str | None = None, decoding: str | None = None) -> Model:
+    """Load a model, fetching its weights on first use.
+
+    Args:
+        model: `compact`, `refhcm`, `refhcm-tuned`, a training run's folder, or a RefHCM checkpoint as a
+            file, a folder or a hub id.
+        device: `cpu`, `cuda`, `cuda:1` and so on. The default is CUDA where there is one.
+        decoding: RefHCM only: `grammar` (the default) or `reference`, the authors' exact search.
+    """
+    source = model if isinstance(model, str) and model in NAMED_MODELS else Path(model).expanduser()
+    kind = _kind_of(source)
+    if decoding is not None and kind != "refhcm":
+        raise ModelError(f"decoding is a setting of refhcm models, and {model} is a {kind} model")
+    options = {} if decoding is None else {"decoding": decoding}
+    loaded: Model = import_module(f"deixis.models.{kind}.model").load(source, device, **options)
+    return loaded
+
+
+def _kind_of(source: str | Path) -> str:
+    if isinstance(source, str):
+        return NAMED_MODELS[source]
+    if (manifest := read_manifest(source)) is not None:
+        if manifest.kind not in _KINDS:
+            raise ModelError(f"{source} holds a {manifest.kind!r} model, unknown to this deixis; upgrade")
+        return manifest.kind
+    could_be_hub_id = len(source.parts) == 2 and not source.is_absolute() and not source.parent.exists()
+    if source.exists() or could_be_hub_id:
+        return "refhcm"  # the one kind that also comes in its authors' format
+    raise ModelError(
+        f"there is no model {str(source)!r}; give {', '.join(NAMED_MODELS)}, a hub id, a file or a run's folder"
+    )
