@@ -1,0 +1,93 @@
+"""COCO's instances format: photos, with the boxes, keypoints and outlines of what is in them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as rle
+
+from deixis.anatomy import JOINTS
+from deixis.files import located, read_json
+from deixis.geometry import Box, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    id: int
+    category: str
+    box: Box
+    area: float
+    crowd: bool = False
+    """A region of many that are not labelled one by one."""
+    keypoints: Floats | None = None
+    """(17, 3): x, y, and 0 for unlabelled, 1 for hidden or 2 for visible. None if none is labelled."""
+    outline: Any = None
+    """COCO's polygons or run-length encoding."""
+
+    def mask(self, width: int, height: int) -> NDArray[np.bool_]:
+        runs = self.outline
+        if isinstance(runs, list):
+            runs = rle.merge(rle.frPyObjects(runs, height, width))
+        elif isinstance(runs["counts"], list):
+            runs = rle.frPyObjects(runs, height, width)
+        return np.ascontiguousarray(rle.decode(runs), dtype=bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    id: int
+    path: Path
+    width: int
+    height: int
+    instances: tuple[Instance, ...]
+    source_split: str | None = None
+    """The part of COCO that it came from, where the file says (`coco_split`)."""
+
+    @property
+    def people(self) -> list[Instance]:
+        return [each for each in self.instances if each.category == "person" and not each.crowd]
+
+
+def read_coco(path: Path) -> list[Photo]:
+    """Read a `.json` or `.json.gz` file whose `file_name`s are relative to its own folder."""
+    document = read_json(path)
+    with located(str(path)):
+        categories = {category["id"]: category["name"] for category in document["categories"]}
+        images, annotations = document["images"], document["annotations"]
+    instances = defaultdict(list)
+    for index, record in enumerate(annotations):
+        with located(f"{path}, annotation {index}"):
+            instance = _instance(record, categories)
+            if instance.box.width > 0 and instance.box.height > 0:  # COCO itself has a few with no area
+                instances[record["image_id"]].append(instance)
+    photos = []
+    for index, record in enumerate(images):
+        with located(f"{path}, image {index}"):
+            photos.append(
+                Photo(
+                    record["id"],
+                    path.parent / record["file_name"],
+                    record["width"],
+                    record["height"],
+                    tuple(instances[record["id"]]),
+                    record.get("coco_split"),
+                )
+            )
+    return photos
+
+
+def _instance(record: dict[str, Any], categories: dict[int, str]) -> Instance:
+    box = Box.from_xywh(record["bbox"])
+    keypoints = np.array(record.get("keypoints") or [0] * 3 * len(JOINTS), np.float32).reshape(len(JOINTS), 3)
+    return Instance(
+        id=record["id"],
+        category=categories[record["category_id"]],
+        box=box,
+        area=record.get("area", 0.53 * box.area),  # the usual share of a box that a person fills
+        crowd=bool(record.get("iscrowd")),
+        keypoints=keypoints if keypoints[:, 2].any() else None,
+        outline=record.get("segmentation") or None,
+    )

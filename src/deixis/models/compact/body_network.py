@@ -1,0 +1,257 @@
+"""The body network: DINOv2-small with low-rank updates, and a decoder for joints and parts.
+
+No data set to hand has all 20 CIHP classes, so the part map is the product of four simpler maps, each
+learned from the data that can teach it: whose pixel it is, what covers it, which region of the body it
+is in, and on which side. `part_probabilities` multiplies them out.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from deixis.anatomy import JOINTS, PARTS
+from deixis.errors import ModelError
+from deixis.models.compact.crops import DETAILED, GLANCE
+from deixis.models.compact.transformer import Layer, renamed
+from deixis.models.hub import Repository
+from deixis.models.weights import read_weights
+
+DINO = Repository("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
+
+COVERS = ("hat", "hair", "glove", "sunglasses", "upper_clothes", "dress", "coat", "socks", "pants", "scarf",
+          "skirt", "shoe", "skin")  # fmt: skip
+REGIONS = ("head", "torso", "arm", "leg")
+
+COVERS_ON = {
+    "head": ("hat", "hair", "sunglasses", "scarf", "skin"),
+    "torso": ("hair", "upper_clothes", "dress", "coat", "pants", "scarf", "skirt", "skin"),
+    "arm": ("hair", "glove", "upper_clothes", "dress", "coat", "scarf", "skin"),
+    "leg": ("upper_clothes", "dress", "coat", "socks", "pants", "skirt", "shoe", "skin"),
+}
+"""What can be found on each region."""
+
+_PATCH, _WIDTH, _RANK = 14, 384, 32
+_TAPS = (3, 7, 11)  # early layers keep the edges that the last has abstracted away
+_MEAN, _SPREAD = (0.485, 0.456, 0.406, 0.0), (0.229, 0.224, 0.225, 1.0)
+
+
+class BodyMaps(NamedTuple):
+    """Logits for a batch of crops. Joint maps have 4 cells a patch each way, and part maps 8."""
+
+    joints: Tensor
+    """(batch, 17, rows, columns): a softmax over the cells gives each joint's place."""
+    confidence: Tensor
+    """(batch, 17): the joint is in view, and the place given for it is right."""
+    parts: Tensor
+    """(batch, 19, rows, columns), which `split_part_maps` takes apart."""
+
+
+class BodyNetwork(nn.Module):
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self) -> None:
+        """The pretrained backbone with untrained heads; `load_learned` fills those in."""
+        super().__init__()
+        self.backbone = _Backbone(read_weights(DINO.fetch("model.safetensors")))
+        self.tap_norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in _TAPS)
+        self.decoder = nn.Sequential(
+            _block(nn.Conv2d(len(_TAPS) * _WIDTH, 256, 1, bias=False)),
+            _block(nn.ConvTranspose2d(256, 128, 2, 2, bias=False)),
+            _Residual(128),
+            _Residual(128),
+            _block(nn.ConvTranspose2d(128, 64, 2, 2, bias=False)),
+            _Residual(64),
+        )
+        self.joint_maps = nn.Conv2d(64, 2 * len(JOINTS), 1)
+        self.joint_prior = nn.Linear(_WIDTH, len(JOINTS))
+        self.sharpness_weight = nn.Parameter(torch.full((len(JOINTS),), 0.5))
+        self.enlarge = _block(nn.ConvTranspose2d(64, 32, 2, 2, bias=False))
+        self.edges = _block(nn.Conv2d(3, 32, 3, padding=1, bias=False))
+        self.part_maps = nn.Sequential(_Residual(32), nn.Conv2d(32, 2 + len(COVERS) + len(REGIONS), 1))
+        self.register_buffer("mean", 255 * torch.tensor(_MEAN)[:, None, None], persistent=False)
+        self.register_buffer("spread", 255 * torch.tensor(_SPREAD)[:, None, None], persistent=False)
+
+    def forward(self, crops: Tensor) -> BodyMaps:
+        """`crops` is (batch, 4, height, width) from 0 to 255, as `body_input` makes them, in either size."""
+        values = (crops - self.mean) / self.spread
+        rows, columns = crops.shape[2] // _PATCH, crops.shape[3] // _PATCH
+        dtype = self.joint_maps.weight.dtype
+        taps = [norm(tap).to(dtype) for norm, tap in zip(self.tap_norms, self.backbone(values), strict=True)]
+        features = self.decoder(torch.cat(taps, 2)[:, 1:].unflatten(1, (rows, columns)).permute(0, 3, 1, 2))
+
+        joints, local_confidence = self.joint_maps(features).float().chunk(2, 1)
+        place = joints.detach().flatten(2).softmax(2)
+        sharpness = (place.amax(2) * place.shape[2] / 200).log()  # about 0 for a clean peak in either size
+        confidence = (
+            (place * local_confidence.flatten(2)).sum(2)
+            + self.joint_prior(taps[-1][:, 0])
+            + self.sharpness_weight * sharpness
+        )
+
+        colours = F.interpolate(values[:, :3], (8 * rows, 8 * columns), mode="bilinear").to(dtype)
+        return BodyMaps(
+            joints, confidence, self.part_maps(self.enlarge(features) + self.edges(colours)).float()
+        )
+
+    def learned(self) -> dict[str, Tensor]:
+        """Everything that training changes, which is all that a model folder has to hold."""
+        frozen = {name for name, value in self.named_parameters() if not value.requires_grad}
+        return {name: value for name, value in self.state_dict().items() if name not in frozen}
+
+    def load_learned(self, weights: Mapping[str, Tensor]) -> None:
+        expected = self.learned()
+        if {name: value.shape for name, value in weights.items()} != {
+            n: v.shape for n, v in expected.items()
+        }:
+            raise ModelError("these are not the weights of this release's body network")
+        self.load_state_dict(weights, strict=False)
+
+    def freeze(self, dtype: torch.dtype) -> None:
+        """Get ready for inference: fold the low-rank updates into the weights, and lower the precision."""
+        self.eval().requires_grad_(False)
+        for module in list(self.modules()):
+            if parametrize.is_parametrized(module):
+                parametrize.remove_parametrizations(module, "weight")
+            if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
+                module.to(dtype)
+
+
+def split_part_maps(maps: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """(batch, 19, ...) to the logits of: this person's pixel, `COVERS`, `REGIONS`, and their left side."""
+    own, cover, region, left = maps.split([1, len(COVERS), len(REGIONS), 1], 1)
+    return own, cover, region, left
+
+
+def possible_covers(device: torch.device) -> Tensor:
+    """(covers, regions): 1 where the pair can occur, and nearly 0 where not."""
+    table = [[1.0 if cover in COVERS_ON[region] else 0.02 for region in REGIONS] for cover in COVERS]
+    return torch.tensor(table, device=device)
+
+
+def part_probabilities(maps: Tensor) -> Tensor:
+    """(batch, 19, rows, columns) logits to (batch, 20, rows, columns) over CIHP's classes.
+
+    Channel 0 is the chance that the pixel is not this person's. The others sum to 1: which part, if it is.
+    """
+    own, cover, region, left = split_part_maps(maps)
+    region = region.softmax(1)
+    cover = cover.softmax(1) * torch.einsum("cr,brhw->bchw", possible_covers(maps.device), region)
+    chance = dict(zip(COVERS, (cover / cover.sum(1, keepdim=True)).unbind(1), strict=True))
+    chance["face"], chance["torso_skin"], chance["arm"], chance["leg"] = (
+        chance["skin"] * where for where in region.unbind(1)
+    )
+    # The likelier side takes all, or a limb whose side is in doubt would lose to the sleeve beside it.
+    is_left = left[:, 0] > 0
+    for limb in ("arm", "leg", "shoe"):
+        chance[f"left_{limb}"], chance[f"right_{limb}"] = chance[limb] * is_left, chance[limb] * ~is_left
+    chance["background"] = (-own[:, 0]).sigmoid()
+    return torch.stack([chance[part] for part in PARTS], 1)
+
+
+def locate_joints(joints: Tensor) -> Tensor:
+    """(batch, 17, rows, columns) logits to (batch, 17, 2) window coordinates: the mean around each peak."""
+    rows, columns = joints.shape[2:]
+    cells = cell_centres(rows, columns, joints.device)
+    logits = joints.flatten(2)
+    offsets = (cells - cells[logits.argmax(2)][:, :, None]) * cells.new_tensor((3 / 4, 1))
+    far = offsets.square().sum(3) > 0.05**2  # in window heights
+    return (logits.masked_fill(far, -torch.inf).softmax(2)[..., None] * cells).sum(2)
+
+
+def cell_centres(rows: int, columns: int, device: torch.device) -> Tensor:
+    """(rows * columns, 2): x and y of each cell of a map, in window coordinates."""
+    down, across = ((torch.arange(count, device=device) + 0.5) / count for count in (rows, columns))
+    return torch.cartesian_prod(down, across).flip(1)
+
+
+class _Backbone(nn.Module):
+    def __init__(self, weights: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.patches = nn.Conv2d(3, _WIDTH, _PATCH, _PATCH).requires_grad_(False)
+        self.patches.load_state_dict(
+            {kind: weights[f"embeddings.patch_embeddings.projection.{kind}"] for kind in ("weight", "bias")}
+        )
+        self.box_patches = nn.Conv2d(1, _WIDTH, _PATCH, _PATCH, bias=False)
+        nn.init.zeros_(self.box_patches.weight)
+        self.layers = nn.ModuleList(_dino_layer(weights, f"encoder.layer.{index}") for index in range(12))
+
+        positions = weights["embeddings.position_embeddings"].float()
+        self.summary = nn.Parameter(weights["embeddings.cls_token"].float() + positions[:, :1])
+        grid = positions[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
+        for width, height in (DETAILED, GLANCE):
+            resized = F.interpolate(grid, (height // _PATCH, width // _PATCH), mode="bicubic")
+            self.register_buffer(f"positions_{height}", resized, persistent=False)
+
+    def forward(self, values: Tensor) -> list[Tensor]:
+        """The tokens after each of `_TAPS`; the first token sums up the crop."""
+        colours, box = values.to(self.patches.weight.dtype).split([3, 1], 1)
+        grid = self.get_buffer(f"positions_{values.shape[2]}") + self.patches(colours) + self.box_patches(box)
+        tokens = torch.cat([self.summary.expand(len(grid), -1, -1), grid.flatten(2).transpose(1, 2)], 1)
+        taps = []
+        for index, layer in enumerate(self.layers):
+            tokens = layer(tokens, drop=0.015 * index * self.training)
+            if index in _TAPS:
+                taps.append(tokens)
+        return taps
+
+
+def _dino_layer(weights: Mapping[str, Tensor], at: str) -> Layer:
+    state = renamed(
+        weights,
+        {
+            "attention_norm": f"{at}.norm1",
+            "qkv": [f"{at}.attention.attention.{part}" for part in ("query", "key", "value")],
+            "mix": f"{at}.attention.output.dense",
+            "mlp_norm": f"{at}.norm2",
+            "expand": f"{at}.mlp.fc1",
+            "shrink": f"{at}.mlp.fc2",
+        },
+    )
+    gains = {name: weights[f"{at}.layer_scale{n}.lambda1"].float() for n, name in ((1, "mix"), (2, "shrink"))}
+    for name, gain in gains.items():  # DINOv2 scales each branch's output; the weights can hold that
+        state[f"{name}.weight"] *= gain[:, None]
+        state[f"{name}.bias"] *= gain
+    with torch.device("meta"):
+        layer = Layer(_WIDTH, F.gelu, eps=1e-6)
+    layer.load_state_dict(state, assign=True)
+    for name, linear in layer.named_children():
+        if isinstance(linear, nn.Linear):
+            linear.weight.requires_grad_(False)
+            linear.bias.requires_grad_(name not in gains)
+            update = _LowRank(linear, gains.get(name, torch.ones(linear.out_features)))
+            parametrize.register_parametrization(linear, "weight", update, unsafe=True)
+    return layer
+
+
+class _LowRank(nn.Module):
+    """LoRA (Hu et al., 2022). The update is scaled like the rows that it is added to."""
+
+    gain: Tensor
+
+    def __init__(self, linear: nn.Linear, gain: Tensor) -> None:
+        super().__init__()
+        self.down = nn.Parameter(torch.randn(_RANK, linear.in_features) / (3 * linear.in_features) ** 0.5)
+        self.up = nn.Parameter(torch.zeros(linear.out_features, _RANK))
+        self.register_buffer("gain", gain[:, None].clone(), persistent=False)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight + (self.gain * self.up) @ self.down
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.branch = _block(nn.Conv2d(width, width, 3, padding=1, bias=False))
+
+    def forward(self, features: Tensor) -> Tensor:
+        update: Tensor = self.branch(features)
+        return features + update
+
+
+def _block(convolution: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
+    return nn.Sequential(convolution, nn.BatchNorm2d(convolution.out_channels), nn.ReLU(inplace=True))

@@ -1,0 +1,57 @@
+"""The pre-norm transformer layer that OWL-ViT's two towers and DINOv2 are all made of.
+
+It is written out here, and checked against `transformers` in the tests, because that lets us fuse
+operations, add low-rank updates, and start without importing that library.
+"""
+
+from collections.abc import Callable, Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_HEAD_WIDTH = 64
+
+
+class Layer(nn.Module):
+    def __init__(self, width: int, activation: Callable[[Tensor], Tensor], eps: float) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(width, eps)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.mix = nn.Linear(width, width)
+        self.mlp_norm = nn.LayerNorm(width, eps)
+        self.expand = nn.Linear(width, 4 * width)
+        self.shrink = nn.Linear(4 * width, width)
+        self.activation = activation
+
+    def forward(self, tokens: Tensor, *, causal: bool = False, drop: float = 0.0) -> Tensor:
+        """(batch, length, width) to the same; `drop` is the chance of skipping a branch, for training.
+
+        The tokens stay in float32 whatever the linear layers use: a few channels grow so large that
+        bfloat16 would round the updates away.
+        """
+        dtype = self.qkv.bias.dtype
+        qkv = self.qkv(self.attention_norm(tokens).to(dtype))
+        query, key, value = qkv.unflatten(-1, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+        attended = F.scaled_dot_product_attention(query, key, value, is_causal=causal)
+        tokens = tokens + _dropped(self.mix(attended.transpose(1, 2).flatten(2)), drop)
+        hidden = self.activation(self.expand(self.mlp_norm(tokens).to(dtype)))
+        return tokens + _dropped(self.shrink(hidden), drop)
+
+    def linears(self) -> tuple[nn.Linear, ...]:
+        return self.qkv, self.mix, self.expand, self.shrink
+
+
+def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]]) -> dict[str, Tensor]:
+    """Copies of published weights and biases under our module names; several sources are stacked."""
+    return {
+        f"{module}.{kind}": torch.cat(
+            [weights[f"{name}.{kind}"].float() for name in ([source] if isinstance(source, str) else source)]
+        )
+        for module, source in sources.items()
+        for kind in ("weight", "bias")
+    }
+
+
+def _dropped(branch: Tensor, chance: float) -> Tensor:
+    return branch * F.dropout(branch.new_ones(len(branch), 1, 1), chance) if chance else branch

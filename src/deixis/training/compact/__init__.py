@@ -1,0 +1,1 @@
+"""The recipe for the default model: the body network first, then the chooser on top of it."""
