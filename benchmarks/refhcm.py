@@ -1,0 +1,193 @@
+"""RefHCM's speed, memory and precision at full size, against the authors' code.
+
+    python benchmarks/refhcm.py speed [--dtype float32] [--device cuda] [--batch 4] [--only RKpt RPar]
+    python benchmarks/refhcm.py precision
+
+The weights are random, so the lengths of the outputs are forced to those at which the authors' code was
+timed. Every choice that a real model would make still costs its decoder step.
+"""
+
+import argparse
+import multiprocessing
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from unit import cpu_name, peak_memory, seconds, unit
+
+from deixis.geometry import Box
+from deixis.models.folders import MANIFEST
+from deixis.models.hardware import choose_device, fastest_dtype
+from deixis.models.interface import Details
+from deixis.models.refhcm.coordinates import merge_box, merge_keypoints
+from deixis.models.refhcm.decoding import Person
+from deixis.models.refhcm.folder import Bundle
+from deixis.models.refhcm.model import RefHCM
+from deixis.models.refhcm.network import Config, Network
+from deixis.models.refhcm.prompts import phrase_prompt
+from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, KeypointGrammar
+from deixis.models.refhcm.search import beam_search, output_rows
+from deixis.models.refhcm.vocabulary import BINS, BOS, EOS, TextCodec
+from deixis.models.refhcm.vqvae import VQVAE, VQConfig
+
+AUTHORS = {"REC": 75, "RKpt": 247, "RPar": 228, "RHrc": 196, "QPG": 376}
+"""In M: their code at full size with random weights, float32, beam 5, 2 threads."""
+
+PHRASE = "the woman in red on the left"
+BOX = Box(120, 40, 380, 470)
+JOINTS_IN_70_TOKENS = (0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 13, 14)
+CAPTION_TOKENS = 50
+
+
+class ScriptedJoints(KeypointGrammar):
+    """Scores names as usual, then bars all but those of the script."""
+
+    def __init__(self, text, script):
+        super().__init__(text.joint_names)
+        self.script = (*script, EOS)
+
+    def log_probabilities(self, logits, tokens):
+        scores, wanted = super().log_probabilities(logits, tokens), self.script[len(tokens)]
+        if wanted not in BINS:
+            scores[torch.arange(len(scores)) != self.rows.index(wanted)] = -torch.inf
+        return scores
+
+
+def picture():
+    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)).resize(
+        (640, 480)
+    )
+
+
+def keypoint_script(text):
+    points = np.zeros((17, 2))
+    points[list(JOINTS_IN_70_TOKENS)] = np.random.default_rng(0).uniform(BOX[:2], BOX[2:], (12, 2))
+    script = merge_keypoints(text, merge_box(BOX, (640, 480)), points, (640, 480))
+    assert len(script) == 70
+    return script
+
+
+def write_random_model(folder):
+    torch.manual_seed(0)
+    network = Network(Config())
+    with torch.no_grad():
+        network.encoder.embed_images(torch.randn(2, 3, 128, 128))  # gives the batch norms something to fold
+    Bundle(network.half(), VQVAE(VQConfig()).half(), TextCodec.from_hub()).write(folder)
+
+
+def load(folder, device, dtype):
+    model = RefHCM(Bundle.read(folder), "random", device, dtype)
+    model.decoding.keypoint_rules = ScriptedJoints(model.text, keypoint_script(model.text))
+    model.decoding.caption_rules = CaptionRules(CAPTION_TOKENS, CAPTION_TOKENS)
+    return model
+
+
+def jobs(model, batch):
+    """Each starts from the picture and ends with pixels or words."""
+    image, network = picture(), model.network
+
+    def find(**details):
+        return list(model.find_many([(image, PHRASE)] * batch, batch_size=batch, **details))
+
+    @torch.inference_mode()
+    def parse_alone():
+        """The authors' job: box and codes from the parsing prompt, with one encoder pass."""
+        people = [Person(model.look(image).patches, PHRASE) for _ in range(batch)]
+        prompts = network.batch([phrase_prompt(model.text, "rpar", PHRASE)] * batch)
+        memory = network.remember(network.encode(torch.stack([each.patches for each in people]), prompts))
+        for person, found in zip(people, beam_search(network, memory, BoxGrammar()), strict=True):
+            person.box = found[0].tokens
+        model.decoding._parse(people, memory, model.vqvae.config, parallel=False)
+        return [model.dispense(person, image.size) for person in people]
+
+    def caption():
+        box = merge_box(BOX, image.size)
+        people = [Person(model.look(image).patches, PHRASE, box) for _ in range(batch)]
+        model.generate(people, Details(caption=True))
+        return [model.dispense(person, image.size) for person in people]
+
+    def parallel():
+        usual, network.config = network.config, replace(network.config, qpg=True)
+        find(parts=True)
+        network.config = usual
+
+    return {
+        "REC": find,
+        "RKpt": lambda: find(pose=True),
+        "RPar": lambda: find(parts=True),
+        "RPar-alone": parse_alone,
+        "RHrc": caption,
+        "QPG": parallel,
+    }
+
+
+def speed(options):
+    device = choose_device(options.device)
+    dtype = getattr(torch, options.dtype) if options.dtype else fastest_dtype(device)
+    start = time.perf_counter()
+    model = load(options.folder, device, dtype)
+    print(f"{cpu_name()}, {torch.get_num_threads()} threads, {device}, {dtype}, batch {options.batch}")
+    print(f"loaded in {time.perf_counter() - start:.1f} s")
+    print("| Task | Seconds | M | The authors' M | Times faster |\n|---|---|---|---|---|")
+    for name, job in jobs(model, options.batch).items():
+        if not options.only or name in options.only:
+            each, m = seconds(job, options.repeats) / options.batch, unit()
+            theirs = AUTHORS[name.partition("-")[0]]
+            print(
+                f"| {name} | {each:.2f} | {each / m:.1f} | {theirs} | {theirs * m / each:.1f} |", flush=True
+            )
+    print(f"peak memory {peak_memory():.2f} GB")
+
+
+@torch.inference_mode()
+def precision(options):
+    """How far bfloat16 moves the logits of one teacher-forced keypoint sequence."""
+    logits = {}
+    for dtype in (torch.float32, torch.bfloat16):
+        model = load(options.folder, choose_device(options.device), dtype)
+        network, prompt = model.network, phrase_prompt(model.text, "rkpt", PHRASE)
+        memory = network.remember(
+            network.encode(model.look(picture()).patches[None], network.batch([prompt]))
+        )
+        states = network.decode(network.batch([(BOS, *keypoint_script(model.text))]), memory)
+        logits[dtype] = output_rows(network, BINS)(states[0])
+    exact, reduced = logits.values()
+    error = (reduced - exact).abs()
+    print(f"logits of the bins have a standard deviation of {exact.std():.3f}")
+    print(f"bfloat16 moves them by {error.mean():.4f} on average and {error.max():.4f} at most")
+    print(
+        f"the best bin is the same at {(exact.argmax(1) == reduced.argmax(1)).sum()} of {len(exact)} positions"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("measure", choices=["speed", "precision"])
+    parser.add_argument("--device")
+    parser.add_argument("--dtype", choices=["bfloat16", "float32"])
+    parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", nargs="+", metavar="TASK")
+    parser.add_argument(
+        "--folder", type=Path, help="a model to time; a random one is kept there if it has none"
+    )
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        options.folder = options.folder or Path(scratch)
+        if not (options.folder / MANIFEST).exists():  # in a process of its own, to keep it out of our peak
+            writer = multiprocessing.get_context("spawn").Process(
+                target=write_random_model, args=[options.folder]
+            )
+            writer.start()
+            writer.join()
+        {"speed": speed, "precision": precision}[options.measure](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""RefHCM behind the interface that all models share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from PIL import Image
+
+from deixis.errors import InputError, ModelError
+from deixis.geometry import Box
+from deixis.media.images import ImageSource
+from deixis.models.hardware import choose_device, fastest_dtype
+from deixis.models.interface import Details, Model, Scene, check_phrase
+from deixis.models.refhcm.confidence import joint_scores
+from deixis.models.refhcm.coordinates import dispense_box, dispense_keypoints, locate_keypoints, merge_box
+from deixis.models.refhcm.decoding import DECODINGS, Person
+from deixis.models.refhcm.folder import Bundle
+from deixis.models.refhcm.kernels import prepare
+from deixis.models.refhcm.parsing import dispense_parts
+from deixis.models.refhcm.resnet import merge_image
+from deixis.models.refhcm.sources import AUTHORS_VQVAE, read_bundle
+from deixis.results import Answer, Match, Pose
+
+_ANYONE = "person"
+"""The phrase in the prompt when a box is given. The box, forced into the output, says who is meant."""
+
+
+def load(source: str | Path, device: str | None, decoding: str = "grammar") -> "RefHCM":
+    """Load `refhcm`, `refhcm-tuned`, or the file, folder or hub id in a path."""
+    if decoding not in DECODINGS:
+        raise InputError(f"there is no decoding {decoding!r}; give {' or '.join(DECODINGS)}")
+    place = choose_device(device)
+    # The reference is there to give the authors' very tokens, which reduced precision would change.
+    dtype = torch.float32 if decoding == "reference" else fastest_dtype(place)
+    name = source if isinstance(source, str) else f"refhcm:{source.absolute().name}"
+    return RefHCM(read_bundle(source), name, place, dtype, decoding)
+
+
+class RefHCM(Model):
+    """Always answers with exactly one person. Nothing in it changes after loading, so threads may share it."""
+
+    def __init__(
+        self, bundle: Bundle, name: str, device: torch.device, dtype: torch.dtype, decoding: str = "grammar"
+    ) -> None:
+        """Takes over `bundle`, whose networks are converted in place and cannot be trained afterwards."""
+        self.name = name
+        self.text = bundle.text
+        self.network = prepare(bundle.network, device, dtype)
+        self.vqvae = None if bundle.vqvae is None else bundle.vqvae.eval().to(device, dtype)
+        self.decoding = DECODINGS[decoding](self.network, self.text)
+
+    def find_many(
+        self,
+        questions: Iterable[tuple[ImageSource, str]],
+        *,
+        pose: bool = False,
+        parts: bool = False,
+        caption: bool = False,
+        batch_size: int = 4,
+    ) -> Iterator[Answer]:
+        """`look(image).find(text)` for each (image, text), in order. A batch shares each decoder step."""
+        if batch_size < 1:
+            raise InputError(f"a batch holds at least one question, not {batch_size}")
+        waiting = iter(questions)
+        while batch := list(islice(waiting, batch_size)):
+            phrases = [check_phrase(text) for _, text in batch]
+            scenes = [cast("RefHCMScene", self.look(image)) for image, _ in batch]
+            people = [Person(scene.patches, phrase) for scene, phrase in zip(scenes, phrases, strict=True)]
+            self.generate(people, Details(pose, parts, caption))
+            for scene, person, (_, text) in zip(scenes, people, batch, strict=True):
+                yield scene._answer([self.dispense(person, scene.picture.size)], text)
+
+    def generate(self, people: Sequence[Person], details: Details) -> None:
+        """Fill in each person's token sequences."""
+        if details.parts and self.vqvae is None:
+            raise ModelError(
+                f"{self.name} cannot give parts without its VQ-VAE: put {AUTHORS_VQVAE} beside it"
+            )
+        self.decoding.complete(people, details, None if self.vqvae is None else self.vqvae.config)
+
+    def dispense(self, person: Person, size: tuple[int, int]) -> Match:
+        """Turn token sequences into pixels and words, for a picture of this width and height."""
+        pose = parts = caption = None
+        if (found := person.keypoints) is not None:
+            places = locate_keypoints(self.text, found.tokens)
+            points = dispense_keypoints(found.tokens, places, size)
+            pose = Pose(np.column_stack([points, joint_scores(found, places, size)]))
+        if person.codes is not None and self.vqvae is not None:
+            parts = dispense_parts(self.vqvae, person.box, person.codes, size)
+        if person.caption is not None:
+            # Byte-level pieces can spell control characters, which a terminal would obey.
+            characters = (c if c.isprintable() else " " for c in self.text.decode(person.caption))
+            caption = " ".join("".join(characters).split())
+        return Match(dispense_box(person.box, size), person.score, pose, parts, caption)
+
+    def _look(self, picture: Image.Image, path: str | None) -> "RefHCMScene":
+        return RefHCMScene(self, picture, path)
+
+
+class RefHCMScene(Scene):
+    """Keeps the ResNet's patches. The encoder mixes them with the prompt, so it runs again for each one."""
+
+    def __init__(self, model: RefHCM, picture: Image.Image, path: str | None) -> None:
+        super().__init__(model.name, picture, path)
+        self._model = model
+        pixels = merge_image(picture, model.network.config.image_size)
+        with torch.inference_mode():
+            self.patches = model.network.see(pixels[None].to(model.network.device))[0]
+
+    def _find(self, phrase: str, details: Details, best: bool) -> Sequence[Match]:
+        return [self._match(Person(self.patches, phrase), details)]
+
+    def _describe(self, box: Box, details: Details) -> Match:
+        person = Person(self.patches, _ANYONE, merge_box(box, self.picture.size))
+        return replace(self._match(person, details), box=box)
+
+    def _match(self, person: Person, details: Details) -> Match:
+        self._model.generate([person], details)
+        return self._model.dispense(person, self.picture.size)
