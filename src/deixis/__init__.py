@@ -7,17 +7,23 @@
 from deixis.errors import DeixisError, InputError, ModelError
 from deixis.geometry import Box
 from deixis.models import Model, Scene, load
+from deixis.pointing.results import ClipAnswer, Gesture, Moment, Parse, PointAnswer
 from deixis.results import Answer, Match, Parts, Pose
 
 __all__ = [
     "Answer",
     "Box",
+    "ClipAnswer",
     "DeixisError",
+    "Gesture",
     "InputError",
     "Match",
     "Model",
     "ModelError",
+    "Moment",
+    "Parse",
     "Parts",
+    "PointAnswer",
     "Pose",
     "Scene",
     "load",

@@ -6,18 +6,31 @@ The public methods check their input and wrap the result, so a model implements 
 import os
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from deixis.errors import InputError, ModelError
+from deixis.files import StrPath
 from deixis.geometry import Box
 from deixis.media.images import ImageSource, read_image
+from deixis.pointing.clips import answer_clip
+from deixis.pointing.parsing import parse_phrase
+from deixis.pointing.results import ClipAnswer, Moment, Parse, PointAnswer, Referent
+from deixis.pointing.transcript import Transcript
+from deixis.pointing.watching import Phrases, Watcher
 from deixis.results import Answer, Match
+
+if TYPE_CHECKING:
+    from deixis.models.speech import Listener
 
 MAX_PHRASE_LENGTH = 1000
 """In characters."""
+
+_POINTERS = "compact or a yourefit training run"
 
 
 @dataclass(frozen=True)
@@ -43,8 +56,37 @@ class Model(ABC):
         path = os.fspath(image) if isinstance(image, str | os.PathLike) else None
         return self._look(read_image(image), path)
 
+    def watch(
+        self, frames: Iterable[tuple[float, ImageSource]], text: str | None = None, *, best: bool = False
+    ) -> Iterator[Moment]:
+        """Take (seconds, frame) pairs in order, and yield each pointing gesture as it ends."""
+        return self.watcher(text, best=best).run(frames)
+
+    def watcher(self, text: str | None = None, *, best: bool = False) -> Watcher:
+        """The same as `watch` for a camera's callback: `push` each frame, and `finish` at the end."""
+        phrase = _optional_phrase(text)
+        return self._watcher(lambda start, end: phrase, best)
+
+    def point_clip(self, path: StrPath, text: str | None = None, *, best: bool = False) -> ClipAnswer:
+        """Every pointing gesture in a video file. With no `text`, each gets the words spoken with it."""
+        if _optional_phrase(text) is not None:
+            return answer_clip(self.watcher(text, best=best), path, text, self.name)
+        # Transcribed at the first gesture, so that a clip with none never loads Whisper.
+        transcript = cache(lambda: Transcript(self._listener.transcribe(path)))
+        watcher = self._watcher(lambda start, end: transcript().during(start, end), best)
+        return answer_clip(watcher, path, None, self.name)
+
     @abstractmethod
     def _look(self, picture: Image.Image, path: str | None) -> "Scene": ...
+
+    def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
+        raise ModelError(f"the model {self.name} cannot read pointing; use {_POINTERS}")
+
+    @cached_property
+    def _listener(self) -> "Listener":
+        from deixis.models.speech import Listener  # which imports torch
+
+        return Listener()
 
 
 class Scene:
@@ -86,6 +128,18 @@ class Scene:
             raise InputError(f"the box {given} lies wholly outside the {width} x {height} picture")
         return self._answer([self._describe(inside, details)])
 
+    def point(self, text: str | None = None, *, best: bool = False) -> PointAnswer:
+        """What someone in the picture points at, and names if there is `text`.
+
+        Either cue is enough alone. With no gesture and no words that name a thing, there is no match.
+        `best` forces the single best candidate, however poor, as benchmarks expect.
+        """
+        phrase = _optional_phrase(text)
+        parse = parse_phrase(phrase)
+        referent = self._point(phrase, parse, best)
+        answer = self._answer(referent.matches, text)
+        return PointAnswer(**vars(answer), gesture=referent.gesture, parse=parse, heat=referent.heat)
+
     def _find(self, phrase: str, details: Details, best: bool) -> Sequence[Match]:
         raise self._cannot("find people", "compact or refhcm")
 
@@ -94,6 +148,9 @@ class Scene:
 
     def _describe_everyone(self, details: Details) -> Sequence[Match]:
         raise self._cannot("list everyone in a picture", "compact")
+
+    def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
+        raise self._cannot("read pointing", _POINTERS)
 
     def _cannot(self, job: str, able: str) -> ModelError:
         return ModelError(f"the model {self._model_name} cannot {job}; use {able}")
@@ -129,3 +186,8 @@ def check_phrase(text: str) -> str:
                 f"the phrase is in {name} script, which the model cannot read; write it in English"
             )
     return phrase
+
+
+def _optional_phrase(text: str | None) -> str | None:
+    """Pointing needs no words, so a blank phrase is no phrase."""
+    return None if text is None or (isinstance(text, str) and not text.strip()) else check_phrase(text)

@@ -1,0 +1,71 @@
+"""Frames in, moments out: what every model's way of watching a clip has in common."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from numbers import Real
+from typing import NamedTuple
+
+from PIL import Image
+
+from deixis.errors import InputError
+from deixis.geometry import Box
+from deixis.media.images import ImageSource, read_image
+from deixis.media.video import Sampler
+from deixis.pointing.results import Moment
+
+FRAME_RATE = 5
+"""Frames looked at a second, as in YouRefIt."""
+
+Phrases = Callable[[float, float], str | None]
+"""Gives the words that go with a gesture held between two times."""
+
+
+class Verdict(NamedTuple):
+    """What a model made of one sampled frame. Evaluation needs it; the moments are built from it."""
+
+    time: float
+    held: float
+    """From 0 to 1: this is a canonical frame."""
+    box: Box | None = None
+    """From a model that places the target in every frame."""
+
+
+class Watcher(ABC):
+    """Takes frames one at a time, and hands back each gesture as it ends. Its memory does not grow."""
+
+    def __init__(self, phrases: Phrases, best: bool) -> None:
+        self.on_verdict: Callable[[Verdict], object] = lambda _: None
+        """Called once for each sampled frame, in order, possibly a few frames late."""
+        self._phrases, self._best = phrases, best
+        self._sampler = Sampler(FRAME_RATE)
+        self._latest = -math.inf
+        self._size: tuple[int, int] | None = None
+
+    def push(self, time: float, frame: ImageSource) -> list[Moment]:
+        """Take the frame seen at `time` seconds, on any clock. Frames beyond five a second cost nothing."""
+        if not isinstance(time, Real) or not math.isfinite(time):
+            raise InputError(f"a frame's time is a number of seconds, not {time!r:.40}")
+        if time < self._latest:
+            raise InputError(f"frames must come in order, but {time:g} s came after {self._latest:g} s")
+        self._latest = time
+        if not self._sampler.wants(time):
+            return []
+        picture = read_image(frame)
+        ended = self.finish() if self._size not in (None, picture.size) else []  # as when a phone is turned
+        self._size = picture.size
+        return ended + self._see(float(time), picture)
+
+    def run(self, frames: Iterable[tuple[float, ImageSource]]) -> Iterator[Moment]:
+        for pair in frames:
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise InputError(f"frames come as (seconds, frame) pairs, not as {type(pair).__name__}")
+            yield from self.push(*pair)
+        yield from self.finish()
+
+    @abstractmethod
+    def finish(self) -> list[Moment]:
+        """End the stream, and hand back a gesture that is still held."""
+
+    @abstractmethod
+    def _see(self, time: float, picture: Image.Image) -> list[Moment]: ...
