@@ -11,7 +11,6 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils import parametrize
 
 from deixis.anatomy import JOINTS, PARTS
 from deixis.errors import ModelError
@@ -113,10 +112,11 @@ class BodyNetwork(nn.Module):
 
     def freeze(self, dtype: torch.dtype) -> None:
         """Get ready for inference: fold the low-rank updates into the weights, and lower the precision."""
-        self.eval().requires_grad_(False)
-        for module in list(self.modules()):
-            if parametrize.is_parametrized(module):
-                parametrize.remove_parametrizations(module, "weight")
+        for layer in self.backbone.layers:
+            for name, child in list(layer.named_children()):
+                if isinstance(child, _LowRankLinear):
+                    setattr(layer, name, child.merged())
+        for module in self.eval().requires_grad_(False).modules():
             if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
                 module.to(dtype)
 
@@ -219,28 +219,37 @@ def _dino_layer(weights: Mapping[str, Tensor], at: str) -> Layer:
     with torch.device("meta"):
         layer = Layer(_WIDTH, F.gelu, eps=1e-6)
     layer.load_state_dict(state, assign=True)
-    for name, linear in layer.named_children():
-        if isinstance(linear, nn.Linear):
-            linear.weight.requires_grad_(False)
-            linear.bias.requires_grad_(name not in gains)
-            update = _LowRank(linear, gains.get(name, torch.ones(linear.out_features)))
-            parametrize.register_parametrization(linear, "weight", update, unsafe=True)
+    for name in ("qkv", "mix", "expand", "shrink"):
+        setattr(layer, name, _LowRankLinear(getattr(layer, name), gains.get(name)))
     return layer
 
 
-class _LowRank(nn.Module):
-    """LoRA (Hu et al., 2022). The update is scaled like the rows that it is added to."""
+class _LowRankLinear(nn.Linear):
+    """A frozen linear layer with a learned low-rank update (LoRA; Hu et al., 2022)."""
 
     gain: Tensor
 
-    def __init__(self, linear: nn.Linear, gain: Tensor) -> None:
-        super().__init__()
-        self.down = nn.Parameter(torch.randn(_RANK, linear.in_features) / (3 * linear.in_features) ** 0.5)
-        self.up = nn.Parameter(torch.zeros(linear.out_features, _RANK))
-        self.register_buffer("gain", gain[:, None].clone(), persistent=False)
+    def __init__(self, base: nn.Linear, gain: Tensor | None) -> None:
+        """`gain` is a factor that the layer's rows hold, and that the update must hold too."""
+        super().__init__(base.in_features, base.out_features, device="meta")
+        self.weight = base.weight.requires_grad_(False)
+        self.bias = base.bias.requires_grad_(gain is None)
+        self.down = nn.Parameter(torch.randn(_RANK, base.in_features) / (3 * base.in_features) ** 0.5)
+        self.up = nn.Parameter(torch.zeros(base.out_features, _RANK))
+        self.register_buffer("gain", torch.ones(1) if gain is None else gain[:, None].clone(), persistent=False)
 
-    def forward(self, weight: Tensor) -> Tensor:
-        return weight + (self.gain * self.up) @ self.down
+    def forward(self, tokens: Tensor) -> Tensor:
+        rows = tokens.flatten(0, -2)
+        output = F.linear(rows, self.weight, self.bias)
+        # In place, and never through the merged matrix, whose gradient would cost as much as the layer.
+        output.addmm_(F.linear(rows, self.down), (self.gain * self.up).T.to(output.dtype))
+        return output.unflatten(0, tokens.shape[:-1])
+
+    def merged(self) -> nn.Linear:
+        linear = nn.Linear(self.in_features, self.out_features, device="meta")
+        weight = self.weight + (self.gain * self.up) @ self.down
+        linear.load_state_dict({"weight": weight, "bias": self.bias}, assign=True)
+        return linear
 
 
 class _Residual(nn.Module):

@@ -30,16 +30,22 @@ class Layer(nn.Module):
         The tokens stay in float32 whatever the linear layers use: a few channels grow so large that
         bfloat16 would round the updates away.
         """
-        dtype = self.qkv.bias.dtype
+        dtype = compute_dtype(self.qkv.bias)
         qkv = self.qkv(self.attention_norm(tokens).to(dtype))
         query, key, value = qkv.unflatten(-1, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value, is_causal=causal)
+        attended = _attend(query, key, value, causal)
         tokens = tokens + _dropped(self.mix(attended.transpose(1, 2).flatten(2)), drop)
         hidden = self.activation(self.expand(self.mlp_norm(tokens).to(dtype)))
         return tokens + _dropped(self.shrink(hidden), drop)
 
     def linears(self) -> tuple[nn.Linear, ...]:
         return self.qkv, self.mix, self.expand, self.shrink
+
+
+def compute_dtype(weight: Tensor) -> torch.dtype:
+    """The precision that a layer with this weight will work in. Casting once spares autocast's repeats."""
+    device = weight.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
 
 
 def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]]) -> dict[str, Tensor]:
@@ -51,6 +57,14 @@ def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]
         for module, source in sources.items()
         for kind in ("weight", "bias")
     }
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
+    if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
+        # The fused CPU kernel can miss the bfloat16 instructions; two plain products take half its time.
+        weights = ((query * _HEAD_WIDTH**-0.5) @ key.transpose(2, 3)).softmax(3)
+        return weights @ value
+    return F.scaled_dot_product_attention(query, key, value, is_causal=causal)
 
 
 def _dropped(branch: Tensor, chance: float) -> Tensor:
