@@ -29,7 +29,7 @@ from deixis.models.refhcm.folder import Bundle
 from deixis.models.refhcm.model import RefHCM
 from deixis.models.refhcm.network import Config, Network
 from deixis.models.refhcm.prompts import phrase_prompt
-from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, KeypointGrammar
+from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, CodeGrammar, KeypointGrammar
 from deixis.models.refhcm.search import beam_search, output_rows
 from deixis.models.refhcm.vocabulary import BINS, BOS, EOS, TextCodec
 from deixis.models.refhcm.vqvae import VQVAE, VQConfig
@@ -101,7 +101,9 @@ def jobs(model, batch):
         memory = network.remember(network.encode(torch.stack([each.patches for each in people]), prompts))
         for person, found in zip(people, beam_search(network, memory, BoxGrammar()), strict=True):
             person.box = found[0].tokens
-        model.decoding._parse(people, memory, model.vqvae.config, parallel=False)
+        codes = beam_search(network, memory, CodeGrammar(model.vqvae.config), [each.box for each in people])
+        for person, found in zip(people, codes, strict=True):
+            person.codes = found[0].tokens[4:]
         return [model.dispense(person, image.size) for person in people]
 
     def caption():
@@ -159,9 +161,8 @@ def precision(options):
     error = (reduced - exact).abs()
     print(f"logits of the bins have a standard deviation of {exact.std():.3f}")
     print(f"bfloat16 moves them by {error.mean():.4f} on average and {error.max():.4f} at most")
-    print(
-        f"the best bin is the same at {(exact.argmax(1) == reduced.argmax(1)).sum()} of {len(exact)} positions"
-    )
+    same = exact.argmax(1) == reduced.argmax(1)
+    print(f"the best bin is the same at {same.sum()} of {len(same)} positions")
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Every output recorded from the authors' code on a tiny checkpoint, within the tolerances given with them."""
+"""Every output recorded from the authors' code on a tiny checkpoint, within the stated tolerances."""
 
 import hashlib
 import json

@@ -63,11 +63,11 @@ def on_canvas(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     rows, columns = (
         np.floor(np.arange(CANVAS) * (side - 1) / (CANVAS - 1) + 0.5).astype(int) for side in labels.shape
     )
-    return labels[rows[:, None], columns]
+    return labels.take(rows, axis=0).take(columns, axis=1)
 
 
 def confusion(predicted: NDArray[np.uint8], truth: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """(20, 20) counts of canvas pixels: rows are the truth, columns the prediction. Sum it over a data set."""
+    """(20, 20) counts of canvas pixels, truth by prediction, to be summed over a data set."""
     if max(predicted.max(), truth.max()) >= len(PARTS):
         raise InputError(f"a part map has labels from 0 to {len(PARTS) - 1}")
     pairs = on_canvas(truth).astype(np.int64) * len(PARTS) + on_canvas(predicted)

@@ -1,4 +1,4 @@
-"""The authors' files: a fairseq checkpoint, and a Lightning one for the VQ-VAE. Sizes are read from the keys."""
+"""The authors' files: a fairseq checkpoint, and a Lightning one for the VQ-VAE. The keys give the sizes."""
 
 import re
 from collections.abc import Iterator, Mapping

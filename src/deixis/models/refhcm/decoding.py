@@ -19,6 +19,7 @@ from deixis.models.refhcm.rules import (
     BoxGrammar,
     CaptionRules,
     CodeGrammar,
+    FourBins,
     KeypointGrammar,
     ReferenceRules,
     Rules,
@@ -33,6 +34,8 @@ REFERENCE_RULES = {
     "rhrc": ReferenceRules(1, 200),
 }
 """The settings in effect in the authors' evaluation. RPar's is the exact length of a box and its codes."""
+
+_ANY_BOX = (BINS[250], BINS[100], BINS[750], BINS[900])
 
 
 @dataclass
@@ -65,7 +68,7 @@ class Decoding(ABC):
         self._locate(people, details)
         if details.parts and parsing is not None:
             memory = self._read_phrases("rpar", people)
-            self._parse(people, memory, parsing, self._is_parallel(memory, Queries.of(parsing)))
+            self._parse(people, memory, parsing, self._is_parallel(people, memory, Queries.of(parsing)))
         if details.caption:
             memory = self._read(people, [region_prompt(self.text, person.box) for person in people])
             for person, (best, *_) in zip(
@@ -125,7 +128,7 @@ class Decoding(ABC):
         for person, own in zip(people, columns.tolist(), strict=True):
             person.codes = tuple(rows[column] for column in own)
 
-    def _is_parallel(self, memory: Memory, queries: Queries) -> bool:
+    def _is_parallel(self, people: Sequence[Person], memory: Memory, queries: Queries) -> bool:
         """Whether the model was trained for QPG.
 
         The authors' files are not known to record that. But such a model follows any box with `begin`,
@@ -133,7 +136,7 @@ class Decoding(ABC):
         """
         if self.network.config.qpg is not None:
             return self.network.config.qpg
-        inputs = self.network.batch([(BOS, BINS[250], BINS[100], BINS[750], BINS[900])] * len(memory.mask))
+        inputs = self.network.batch([(BOS, *(person.box or _ANY_BOX)) for person in people])
         logits = output_rows(self.network, CODES)(self.network.decode(inputs, memory)[:, -1])
         return bool(logits.softmax(-1)[:, CODES.index(queries.begin)].mean() > 0.5)
 
@@ -177,7 +180,7 @@ class ReferenceDecoding(Decoding):
 
     def _parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
         if parallel:
-            self._search_box(people, memory, _AnyBins(), beams=1)
+            self._search_box(people, memory, FourBins(), beams=1)
             self._query_codes(people, memory, Queries.of(parsing), CODES, with_end=True)
         else:
             length = BOX_LENGTH + parsing.code_count
@@ -185,11 +188,6 @@ class ReferenceDecoding(Decoding):
 
 
 DECODINGS: dict[str, type[Decoding]] = {"grammar": GrammarDecoding, "reference": ReferenceDecoding}
-
-
-class _AnyBins(BoxGrammar):
-    def allowed(self, tokens: Tokens) -> Sequence[int]:
-        return BINS if len(tokens) < BOX_LENGTH else ()
 
 
 def _take_box(person: Person, found: Hypothesis, places: Sequence[int | None]) -> None:

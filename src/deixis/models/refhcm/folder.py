@@ -60,7 +60,7 @@ class Bundle:
 
 
 def fill(module: _Module, weights: Mapping[str, Tensor], path: Path) -> _Module:
-    """Give a module built on the meta device these very tensors, or name every way in which they do not fit."""
+    """Give a module built on the meta device these very tensors, or say how they do not fit."""
     expected = module.state_dict()
     # Batch norms count their batches, but nothing reads the count.
     counters = {key: torch.tensor(0) for key in expected if key.endswith(".num_batches_tracked")}
@@ -97,7 +97,12 @@ def _read(module: _Module, path: Path) -> _Module:
 
 
 def _write(module: nn.Module, path: Path) -> None:
-    write_weights(path, {key: _narrowed(tensor) for key, tensor in module.state_dict().items()})
+    weights = {key: _narrowed(tensor) for key, tensor in module.state_dict().items()}
+    if broken := [
+        key for key, tensor in weights.items() if not torch.stack(tensor.aminmax()).isfinite().all()
+    ]:
+        raise ModelError(f"these weights hold values that are not finite numbers: {some(broken)}")
+    write_weights(path, weights)
 
 
 def _narrowed(tensor: Tensor) -> Tensor:

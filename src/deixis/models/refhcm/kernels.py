@@ -6,6 +6,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from deixis.models.refhcm.layers import GeluLinear
 from deixis.models.refhcm.network import Network
+from deixis.models.refhcm.search import BEAMS
 
 
 def prepare(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
@@ -33,16 +34,16 @@ class PackedLinear(nn.Module):
 
     def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.to(dtype), _TYPICAL_ROWS)
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.to(dtype), BEAMS)
         self._bias = linear.bias.to(dtype)
-        self._activation = ("gelu", [], "none") if isinstance(linear, GeluLinear) else ("none", [], "")
+        self._activation = "gelu" if isinstance(linear, GeluLinear) else "none"
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *self._activation)
+        # The last argument is GELU's approximation.
+        y: Tensor = torch.ops.mkldnn._linear_pointwise(
+            x, self._weight, self._bias, self._activation, [], "none"
+        )
         return y
-
-
-_TYPICAL_ROWS = 5
 
 
 def _has_onednn_kernels(dtype: torch.dtype) -> bool:

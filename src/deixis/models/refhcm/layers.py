@@ -46,7 +46,7 @@ class Slots:
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """(batch, length, width) to (batch, heads, length, head width)."""
-    return x.unflatten(-1, (heads, -1)).transpose(-3, -2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(-3, -2)
 
 
 def attention_scale(head_width: int) -> float:
@@ -60,7 +60,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tenso
     if queries.is_cpu and queries.dtype == torch.bfloat16 and not torch.is_grad_enabled():
         # Here oneDNN's plain products take half the time of torch's fused kernel.
         scores = torch.baddbmm(bias.flatten(0, 1), queries.flatten(0, 1), keys.flatten(0, 1).mT, alpha=scale)
-        return torch.bmm(scores.softmax(-1), values.flatten(0, 1)).unflatten(0, queries.shape[:2])
+        return torch.bmm(scores.softmax(-1), values.flatten(0, 1)).view(*queries.shape[:3], -1)
     return F.scaled_dot_product_attention(queries, keys, values, bias, scale=scale)
 
 
@@ -112,15 +112,20 @@ class EncoderLayer(_Layer):
         self.attn_ln = Norm(width)
 
     def forward(self, x: Tensor, position_queries: Tensor, position_keys: Tensor, bias: SelfBias) -> Tensor:
+        # A CPU does best with pieces that stay in its cache, and in memory that the allocator keeps.
+        heads = self.self_attn.heads
+        head_step, row_step = (1, 384) if x.is_cpu and not self.training else (heads, x.shape[1])
+
         y = self.self_attn_layer_norm(x)
         queries, (keys, values) = self.self_attn.queries(y), self.self_attn.keys_values(y)
-        # One product then gives content and absolute position terms, and the latter is never stored.
-        queries, keys = torch.cat([queries, position_queries], -1), torch.cat([keys, position_keys], -1)
-        heads = self.self_attn.heads
-        step = 1 if x.is_cpu and not self.training else heads  # one head's scores fit in a CPU's cache
-        groups = [slice(first, first + step) for first in range(0, heads, step)]
-        attended = torch.cat([attend(queries[:, g], keys[:, g], values[:, g], bias(g)) for g in groups], 1)
-        return self._feed_forward(self._add(x, self.attn_ln(self.self_attn.output(attended))))
+        attended = []
+        for group in (slice(first, first + head_step) for first in range(0, heads, head_step)):
+            # One product then gives content and absolute position terms, and the latter is never stored.
+            both_queries = torch.cat([queries[:, group], position_queries[:, group]], -1)
+            both_keys = torch.cat([keys[:, group], position_keys[:, group]], -1)
+            attended.append(attend(both_queries, both_keys, values[:, group], bias(group)))
+        x = self._add(x, self.attn_ln(self.self_attn.output(torch.cat(attended, 1))))
+        return torch.cat([self._feed_forward(rows) for rows in x.split(row_step, 1)], 1)
 
 
 class DecoderLayer(_Layer):

@@ -36,12 +36,12 @@ def load(source: str | Path, device: str | None, decoding: str = "grammar") -> "
     place = choose_device(device)
     # The reference is there to give the authors' very tokens, which reduced precision would change.
     dtype = torch.float32 if decoding == "reference" else fastest_dtype(place)
-    name = source if isinstance(source, str) else f"refhcm:{source.absolute().name}"
+    name = source if isinstance(source, str) else f"refhcm:{source.as_posix()}"
     return RefHCM(read_bundle(source), name, place, dtype, decoding)
 
 
 class RefHCM(Model):
-    """Always answers with exactly one person. Nothing in it changes after loading, so threads may share it."""
+    """Always answers with exactly one person. It keeps no state, so threads may share it."""
 
     def __init__(
         self, bundle: Bundle, name: str, device: torch.device, dtype: torch.dtype, decoding: str = "grammar"

@@ -6,6 +6,7 @@ Attributes are named after the keys of the authors' checkpoint. Batches are padd
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -50,7 +51,7 @@ class Config:
     drop_path: float = 0.2
     """Stochastic depth in the last layer of each stack; it rises from 0 in the first."""
     qpg: bool | None = None
-    """Whether parsing was trained with Query Parallel Generation. None if unknown: the model is then asked."""
+    """Whether parsing was trained with Query Parallel Generation. If None, the model is asked."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ class Network(nn.Module):
 
 
 def token_losses(logits: Tensor, targets: Tensor, smoothing: float = 0.1) -> Tensor:
-    """Each target's cross-entropy (equation 14), 0 at PAD, smoothed over the other tokens as the authors do."""
+    """Each target's cross-entropy (equation 14), 0 at PAD, with the authors' form of label smoothing."""
     log_probabilities = logits.float().log_softmax(-1)
     share = smoothing / (logits.shape[-1] - 1)
     of_target = log_probabilities.gather(-1, targets[..., None])[..., 0]
@@ -179,8 +180,9 @@ class Encoder(nn.Module):
 
     def merge_patches(self, pixels: Tensor) -> Tensor:
         features = self.embed_images(pixels).permute(0, 2, 3, 1)
-        patches: Tensor = self.image_proj(features) + self.type_embedding.weight[1]
-        patches = self.patch_layernorm_embedding(patches)
+        patches: Tensor = self.patch_layernorm_embedding(
+            self.image_proj(features) + self.type_embedding.weight[1]
+        )
         return patches
 
     def forward(self, patches: Tensor, words: Tensor, padding: Tensor) -> Encoded:
@@ -226,7 +228,9 @@ class Decoder(nn.Module):
         self.layer_norm = Norm(width)
 
     def remember(self, encoded: Encoded) -> Memory:
-        projected = (layer.encoder_attn.keys_values(encoded.states) for layer in self.layers)
+        projected = (
+            cast(DecoderLayer, layer).encoder_attn.keys_values(encoded.states) for layer in self.layers
+        )
         layers = [(keys.contiguous(), values.contiguous()) for keys, values in projected]
         position_keys = split_heads(self.cross_pos_k_linear(encoded.positions), self.heads).contiguous()
         return Memory(layers, position_keys, encoded.mask[:, None, None])
@@ -254,8 +258,8 @@ class Decoder(nn.Module):
         for depth, (layer, table) in enumerate(zip(self.layers, self.token_rel_pos_table_list, strict=True)):
             self_bias = absolute + table(buckets).movedim(-1, 1)
             x = layer(x, self_bias, memory.layers[depth], cross_bias, past.layers[depth] if past else None)
-        x = self.layer_norm(x)
-        return x
+        states: Tensor = self.layer_norm(x)
+        return states
 
 
 def _table(rows: int, width: int) -> nn.Embedding:

@@ -49,7 +49,7 @@ def stretch(labels: Labels, rows: int, columns: int) -> Labels:
         step = np.float32(old) / np.float32(max(new, 1))
         return (np.arange(new, dtype=np.float32) * step).astype(np.intp).clip(max=old - 1)
 
-    return labels[sources(labels.shape[0], rows)][:, sources(labels.shape[1], columns)]
+    return labels.take(sources(labels.shape[0], rows), 0).take(sources(labels.shape[1], columns), 1)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Queries:
         return (*box, self.begin, PAD, *codes, EOS)
 
     def visible(self, *, with_end: bool = False) -> Tensor:
-        """(length, length): which inputs each one sees. Only the authors' inference lets queries see `end`."""
+        """(length, length): which inputs each one sees. The authors' inference adds `end` to the block."""
         length = self.places.stop + 1
         block = slice(self.places.start, self.places.stop + with_end)
         visible = torch.ones(length, length, dtype=torch.bool).tril()

@@ -29,7 +29,7 @@ def _bucket_of_offset(device: torch.device) -> Tensor:
     offsets = torch.arange(1 - MAX_POSITIONS, MAX_POSITIONS)
     distance = offsets.abs()
     far = torch.log(distance.clamp(min=_EXACT) / _EXACT) / math.log((MAX_POSITIONS - 1) / _EXACT)
-    rank = distance.clamp(max=_EXACT) + torch.ceil(far * (_EXACT - 1)).long()
+    rank = distance.clamp(max=_EXACT) + torch.ceil(far.clamp(max=1) * (_EXACT - 1)).long()
     return (TOKEN_BUCKETS // 2 + offsets.sign() * rank).to(device)
 
 

@@ -47,10 +47,9 @@ class Bottleneck(nn.Module):
             self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(4 * width))
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.bn1(self.conv1(x)).relu_()
+        y = self.bn1(self.conv1(x)).relu_()
         y = self.bn2(self.conv2(y)).relu_()
-        y = self.bn3(self.conv3(y))
-        return y.add_(self.downsample(x)).relu_()
+        return torch.relu_(self.bn3(self.conv3(y)).add_(self.downsample(x)))
 
 
 def _stage(inputs: int, width: int, blocks: int, stride: int) -> nn.Sequential:

@@ -62,6 +62,15 @@ class Grammar(Rules):
         return not self.allowed(tokens)
 
 
+class FourBins(Grammar):
+    """In any order: how the authors generate the box that comes before QPG's queries."""
+
+    rows = BINS
+
+    def allowed(self, tokens: Tokens) -> Sequence[int]:
+        return BINS if len(tokens) < BOX_LENGTH else ()
+
+
 class BoxGrammar(Grammar):
     """Four bins with x1 < x2 and y1 < y2. It stops there, whatever the prompt asked for."""
 

@@ -92,7 +92,7 @@ class _Search:
         """Take one step, given each live beam's (beams, rows) logits."""
         rules, parents = self._rules, self.live
         steps = torch.stack(
-            [rules.log_probabilities(*pair) for pair in zip(logits, self._tokens(), strict=True)]
+            [rules.log_probabilities(logits[i], beam.tokens) for i, beam in enumerate(parents)]
         )
         totals = steps + torch.tensor([[parent.log_probability] for parent in parents])
         best = totals.flatten().topk(min(2 * self._width, totals.numel()))
@@ -117,10 +117,8 @@ class _Search:
         if self._settled():
             self.live = []
 
-    def _tokens(self) -> list[Tokens]:
-        return [beam.tokens for beam in self.live]
-
     def _settled(self) -> bool:
+        """The authors stop at `width` finished hypotheses, though all may be poor ones that quit early."""
         if len(self.finished) < self._width:
             return False
         best = max(found.score for found in self.finished)

@@ -21,7 +21,7 @@ AUTHORS_NETWORK, AUTHORS_VQVAE = "refhcm.pt", "vqgan/model.ckpt"
 
 
 def read_bundle(source: str | Path) -> Bundle:
-    """`source` is one of the authors' model names, or a path, which is taken as a hub id if nothing is there."""
+    """`source` is one of the authors' model names, or a path; one that leads nowhere is a hub id."""
     if isinstance(source, str):
         return _converted(AUTHORS.fetch(f"{source}.pt"), AUTHORS.fetch(AUTHORS_VQVAE))
     if not source.exists():

@@ -104,9 +104,10 @@ class _Encoder(nn.Module):
         self.conv_out = _conv(config.channels[-1], config.latent_channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        for step in (self.conv_in, *self.down, self.mid, self.norm_out, F.silu, self.conv_out):
+        for step in (self.conv_in, *self.down, self.mid):
             x = step(x)
-        return x
+        latent: Tensor = self.conv_out(F.silu(self.norm_out(x)))
+        return latent
 
 
 class _Decoder(nn.Module):
@@ -123,9 +124,10 @@ class _Decoder(nn.Module):
         self.conv_out = _conv(config.channels[0], len(PARTS))
 
     def forward(self, x: Tensor) -> Tensor:
-        for step in (self.conv_in, self.mid, *list(self.up)[::-1], self.norm_out, F.silu, self.conv_out):
+        for step in (self.conv_in, self.mid, *reversed(list(self.up))):
             x = step(x)
-        return x
+        logits: Tensor = self.conv_out(F.silu(self.norm_out(x)))
+        return logits
 
 
 class _Level(nn.Module):
@@ -146,8 +148,8 @@ class _Level(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         for block, attention in zip(self.block, self.attn, strict=True):
             x = attention(block(x))
-        x = self.upsample(self.downsample(x))
-        return x
+        resized: Tensor = self.upsample(self.downsample(x))
+        return resized
 
 
 class _Residual(nn.Module):
@@ -159,8 +161,7 @@ class _Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.conv1(F.silu(self.norm1(x)))
-        x = self.nin_shortcut(x) + self.conv2(F.silu(self.norm2(y)))
-        return x
+        return torch.add(self.nin_shortcut(x), self.conv2(F.silu(self.norm2(y))))
 
 
 class _Attention(nn.Module):
@@ -174,8 +175,7 @@ class _Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y = self.norm(x)
         q, k, v = (project(y).flatten(2).mT for project in (self.q, self.k, self.v))
-        x = x + self.proj_out(F.scaled_dot_product_attention(q, k, v).mT.reshape(x.shape))
-        return x
+        return x.add(self.proj_out(F.scaled_dot_product_attention(q, k, v).mT.reshape(x.shape)))
 
 
 def _middle(width: int) -> nn.Sequential:
