@@ -29,7 +29,7 @@ from deixis.models.refhcm.folder import Bundle
 from deixis.models.refhcm.model import RefHCM
 from deixis.models.refhcm.network import Config, Network
 from deixis.models.refhcm.prompts import phrase_prompt
-from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, CodeGrammar, KeypointGrammar
+from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, KeypointGrammar
 from deixis.models.refhcm.search import beam_search, output_rows
 from deixis.models.refhcm.vocabulary import BINS, BOS, EOS, TextCodec
 from deixis.models.refhcm.vqvae import VQVAE, VQConfig
@@ -94,16 +94,14 @@ def jobs(model, batch):
         return list(model.find_many([(image, PHRASE)] * batch, batch_size=batch, **details))
 
     @torch.inference_mode()
-    def parse_alone():
+    def parse_alone(parallel):
         """The authors' job: box and codes from the parsing prompt, with one encoder pass."""
         people = [Person(model.look(image).patches, PHRASE) for _ in range(batch)]
         prompts = network.batch([phrase_prompt(model.text, "rpar", PHRASE)] * batch)
         memory = network.remember(network.encode(torch.stack([each.patches for each in people]), prompts))
         for person, found in zip(people, beam_search(network, memory, BoxGrammar()), strict=True):
             person.box = found[0].tokens
-        codes = beam_search(network, memory, CodeGrammar(model.vqvae.config), [each.box for each in people])
-        for person, found in zip(people, codes, strict=True):
-            person.codes = found[0].tokens[4:]
+        model.decoding.parse(people, memory, model.vqvae.config, parallel)
         return [model.dispense(person, image.size) for person in people]
 
     def caption():
@@ -112,7 +110,7 @@ def jobs(model, batch):
         model.generate(people, Details(caption=True))
         return [model.dispense(person, image.size) for person in people]
 
-    def parallel():
+    def find_with_queries():
         usual, network.config = network.config, replace(network.config, qpg=True)
         find(parts=True)
         network.config = usual
@@ -121,9 +119,10 @@ def jobs(model, batch):
         "REC": find,
         "RKpt": lambda: find(pose=True),
         "RPar": lambda: find(parts=True),
-        "RPar-alone": parse_alone,
+        "RPar-alone": lambda: parse_alone(parallel=False),
         "RHrc": caption,
-        "QPG": parallel,
+        "QPG": find_with_queries,
+        "QPG-alone": lambda: parse_alone(parallel=True),
     }
 
 

@@ -63,7 +63,7 @@ def on_canvas(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     rows, columns = (
         np.floor(np.arange(CANVAS) * (side - 1) / (CANVAS - 1) + 0.5).astype(int) for side in labels.shape
     )
-    return labels.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(labels[rows[:, None], columns])
 
 
 def confusion(predicted: NDArray[np.uint8], truth: NDArray[np.uint8]) -> NDArray[np.int64]:

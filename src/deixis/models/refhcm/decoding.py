@@ -65,10 +65,10 @@ class Decoding(ABC):
     @torch.inference_mode()
     def complete(self, people: Sequence[Person], details: Details, parsing: VQConfig | None) -> None:
         """Generate what is asked for, as one batch. Either all the people have a box, or none has."""
-        self._locate(people, details)
+        self.locate(people, details)
         if details.parts and parsing is not None:
             memory = self._read_phrases("rpar", people)
-            self._parse(people, memory, parsing, self._is_parallel(people, memory, Queries.of(parsing)))
+            self.parse(people, memory, parsing, self._is_parallel(people, memory, Queries.of(parsing)))
         if details.caption:
             memory = self._read(people, [region_prompt(self.text, person.box) for person in people])
             for person, (best, *_) in zip(
@@ -77,11 +77,12 @@ class Decoding(ABC):
                 person.caption = best.tokens
 
     @abstractmethod
-    def _locate(self, people: Sequence[Person], details: Details) -> None:
-        """Generate the keypoints if they are asked for, and the box unless `_parse` will."""
+    def locate(self, people: Sequence[Person], details: Details) -> None:
+        """Generate the keypoints if they are asked for, and the box unless `parse` will."""
 
     @abstractmethod
-    def _parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None: ...
+    def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
+        """Generate the codes, given what the encoder made of the parsing prompt."""
 
     def _read_phrases(self, task: Task, people: Sequence[Person]) -> Memory:
         return self._read(people, [phrase_prompt(self.text, task, person.phrase) for person in people])
@@ -149,7 +150,7 @@ class GrammarDecoding(Decoding):
         self.keypoint_rules = KeypointGrammar(text.joint_names)
         self.caption_rules = CaptionRules()
 
-    def _locate(self, people: Sequence[Person], details: Details) -> None:
+    def locate(self, people: Sequence[Person], details: Details) -> None:
         if details.pose or not people[0].box:
             # The paper's best boxes come from this prompt, and the plain one is not in the multitask data.
             memory = self._read_phrases("rkpt", people)
@@ -157,7 +158,7 @@ class GrammarDecoding(Decoding):
             if details.pose:
                 self._search_keypoints(people, memory)
 
-    def _parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
+    def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
         if parallel:
             self._query_codes(
                 people, memory, Queries.of(parsing), CODES[: parsing.codebook_size], with_end=False
@@ -172,13 +173,13 @@ class ReferenceDecoding(Decoding):
     keypoint_rules = REFERENCE_RULES["rkpt"]
     caption_rules = REFERENCE_RULES["rhrc"]
 
-    def _locate(self, people: Sequence[Person], details: Details) -> None:
+    def locate(self, people: Sequence[Person], details: Details) -> None:
         if details.pose:
             self._search_keypoints(people, self._read_phrases("rkpt", people))
         elif not details.parts and not people[0].box:
             self._search_box(people, self._read_phrases("rec", people), REFERENCE_RULES["rec"])
 
-    def _parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
+    def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
         if parallel:
             self._search_box(people, memory, FourBins(), beams=1)
             self._query_codes(people, memory, Queries.of(parsing), CODES, with_end=True)

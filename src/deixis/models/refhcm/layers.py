@@ -57,8 +57,9 @@ def attention_scale(head_width: int) -> float:
 def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
     """Softmax attention with an additive (batch, heads, queries, keys) bias."""
     scale, bias = attention_scale(values.shape[-1]), bias.to(queries.dtype)
-    if queries.is_cpu and queries.dtype == torch.bfloat16 and not torch.is_grad_enabled():
-        # Here oneDNN's plain products take half the time of torch's fused kernel.
+    # Torch's fused CPU kernel is slower than plain products in bfloat16, and needs keys as wide as values.
+    fusable = not queries.is_cpu or (queries.dtype == torch.float32 and keys.shape == values.shape)
+    if not fusable and not torch.is_grad_enabled():
         scores = torch.baddbmm(bias.flatten(0, 1), queries.flatten(0, 1), keys.flatten(0, 1).mT, alpha=scale)
         return torch.bmm(scores.softmax(-1), values.flatten(0, 1)).view(*queries.shape[:3], -1)
     return F.scaled_dot_product_attention(queries, keys, values, bias, scale=scale)
