@@ -52,6 +52,18 @@ def is_video(path: StrPath) -> bool:
 def read_frames(path: StrPath, rate: float | None = None) -> Iterator[Frame]:
     """Yield every frame, or `rate` frames a second, as a player would show them."""
     sampler = Sampler(rate) if rate else None
+    for number, (time, frame, pixel_aspect) in enumerate(_decode(path)):
+        if sampler is None or sampler.wants(time):
+            yield Frame(number, time, _upright(frame, pixel_aspect))
+
+
+def frame_times(path: StrPath) -> list[float]:
+    """The time of every frame, by its number."""
+    return [time for time, _, _ in _decode(path)]
+
+
+def _decode(path: StrPath) -> Iterator[tuple[float, av.VideoFrame, float]]:
+    """Each frame with its time, and with a pixel's width over its height."""
     with open_media(path) as container:
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream):
@@ -61,11 +73,10 @@ def read_frames(path: StrPath, rate: float | None = None) -> Iterator[Frame]:
         # Threads stay at the default, by slice: with threads by frame, FFmpeg drops decoding errors.
         origin, usual_step = start_time(container), 1 / float(stream.guessed_rate or 25)
         time, end = -usual_step, None
-        for number, frame in enumerate(container.decode(stream)):
+        for frame in container.decode(stream):
             time = time + usual_step if frame.pts is None else max(frame.time - origin, time, 0)
             end = time + max(usual_step, float((frame.duration or 0) * (frame.time_base or 0)))
-            if sampler is None or sampler.wants(time):
-                yield Frame(number, time, _upright(frame, float(stream.sample_aspect_ratio or 1)))
+            yield time, frame, float(stream.sample_aspect_ratio or 1)
         if end is None:
             raise InputError(f"{path} is damaged or cut off: it has no frames")
         declared = _declared_seconds(container, stream)
@@ -103,7 +114,8 @@ def start_time(container: InputContainer) -> float:
 
 def _declared_seconds(container: InputContainer, stream: av.VideoStream) -> float:
     if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
+        # FFmpeg shortens a cut AVI's duration to fit, but not its count of frames, which last a tick each.
+        return float(max(stream.duration, stream.frames) * stream.time_base)
     if len(container.streams) == 1:  # otherwise the container's length may be that of the sound
         return (container.duration or 0) / av.time_base
     hours, minutes, seconds = [*stream.metadata.get("DURATION", "").split(":"), "", ""][:3]  # Matroska's tag

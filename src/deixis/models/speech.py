@@ -12,15 +12,14 @@ from deixis.media.sound import SAMPLE_RATE, Samples, read_sound
 from deixis.models.hub import Repository
 from deixis.pointing.transcript import Word
 
-WHISPER = Repository("openai/whisper-base")
+WHISPER = Repository("openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb")
 
 _FILES = ("config.json", "generation_config.json", "preprocessor_config.json", "tokenizer.json",
           "tokenizer_config.json", "model.safetensors")  # fmt: skip
 # Whisper makes up words for silence and noise. The two limits on its own doubt are those of its paper.
 _SILENCE, _NO_SPEECH, _LEAST_LOG_PROBABILITY = 1e-3, 0.6, -1.0
 _TOKENS_A_SECOND = 7  # twice as fast as people speak; it stops a decoder that is stuck in a loop
-_LONGEST_WORD = 0.8  # seconds; the alignment gives a word all of the pause beside it
-_STEP = SAMPLE_RATE // 50  # samples to one position of the encoder
+_LONGEST_WORD = 0.5  # seconds
 
 
 class Listener:
@@ -76,7 +75,13 @@ class Listener:
             if not groups or tokenizer.decode(tokens[place]).startswith(" "):
                 groups.append([])
             groups[-1].append(place)
-        return [
-            Word(tokenizer.decode(tokens[places]).strip(), times[places[0] - 1], times[places[-1]])
-            for places in groups
-        ]
+        words: list[Word] = []
+        for places in reversed(groups):
+            # A token's time is its end. Pauses go to punctuation or to the next word, and an opening
+            # word may be left with no length at the start of the sound.
+            spoken = [place for place in places if any(map(str.isalnum, tokenizer.decode(tokens[place])))]
+            start, end = times[places[0] - 1], times[(spoken or places)[-1]]
+            if start == end and words:
+                start = end = words[-1].start
+            words.append(Word(tokenizer.decode(tokens[places]).strip(), max(start, end - _LONGEST_WORD), end))
+        return words[::-1]

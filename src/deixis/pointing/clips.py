@@ -1,6 +1,7 @@
 """A whole video file through a watcher, to one answer."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 
@@ -19,7 +20,7 @@ def answer_clip(watcher: Watcher, path: StrPath, text: str | None, model: str) -
     best = None
     for moment in watcher.run((each.time, each.picture) for each in chain([first], frames)):
         moments.append(replace(moment, picture=None, heat=None))
-        best = max(best or moment, moment, key=_rank)
+        best = best_moment([best or moment, moment])
     picture = (best and best.picture) or first.picture
     return ClipAnswer(
         matches=best.matches if best else (),
@@ -34,6 +35,10 @@ def answer_clip(watcher: Watcher, path: StrPath, text: str | None, model: str) -
         heat=best.heat if best else None,
         moments=tuple(moments),
     )
+
+
+def best_moment(moments: Iterable[Moment]) -> Moment | None:
+    return max(moments, key=_rank, default=None)
 
 
 def _rank(moment: Moment) -> float:

@@ -16,6 +16,7 @@ _OPENING = re.compile(
 )
 _FILLER = re.compile(
     r"\b(?:please|thanks|thank you|for me|to me|for you|um+|uh+|okay|ok|hey|just|now|"
+    r"right(?= next| beside| behind| under| above| in front| by)|"
     r"(?:right |over |up |down |back |in )*(?:there|here))\b"
 )
 _MARKERS = sorted(
@@ -69,7 +70,7 @@ def _without_request(words: list[str]) -> list[str]:
         return [] if known.REQUEST_WORDS.issuperset(words) and len(words) > 1 else words
     clauses = _clauses(words[: first + 2])
     opening = clauses[0][1]
-    named_first = len(opening) <= first and opening and opening[-1] not in known.REQUEST_WORDS
+    named_first = 0 < len(opening) <= first and opening[-1] not in known.REQUEST_WORDS
     return words if named_first else words[first:]
 
 

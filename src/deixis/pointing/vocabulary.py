@@ -15,9 +15,9 @@ EMPTY_WORDS = _words(
     "one ones it them thing things object objects item items stuff something and very really other same"
 )
 REQUEST_WORDS = _words(
-    "can could would will you i i'd i'm we let's me us it to want need like mean give pass hand get bring take "
-    "grab fetch pick put place move show see look looking point pointing turn switch go come sit stand up off "
-    "on at over talking about is are"
+    "could would will you i i'd i'm we let's me us it to want need like mean give pass hand get bring take "
+    "grab fetch pick put place move show see look looking point pointing turn switch go come sit stand up "
+    "off on at over talking about is are"
 )
 
 COLOURS = _words(

@@ -1,0 +1,1 @@
+"""Pointing with the default model: gestures from the body network, objects from the detector."""

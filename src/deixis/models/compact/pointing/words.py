@@ -1,0 +1,98 @@
+"""How well each region fits a parsed phrase: its target and attributes, relations and comparative."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from PIL import Image, ImageStat
+
+from deixis.geometry import Box, Floats, suppress
+from deixis.models.compact.detector import Regions
+from deixis.models.compact.pointing.queries import Queries, named
+from deixis.pointing import relations
+from deixis.pointing.results import Parse
+from deixis.pointing.vocabulary import OWNERS, PEOPLE, PLACES
+
+PRESENT = 0.02
+"""The detector's probability below which a thing is taken not to be there."""
+
+_MOST_CANDIDATES = 60
+_PRONOUNS = {"him": "man", "her": "woman", "someone": "person", "somebody": "person"}
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Distinct boxes that could be meant."""
+
+    boxes: Floats
+    looks: Floats
+    """The detector's probability that each is what the target and attributes describe."""
+
+
+def means_person(parse: Parse) -> bool:
+    return parse.target is not None and parse.target.split()[-1] in PEOPLE
+
+
+def find_candidates(regions: Regions, parse: Parse, queries: Queries) -> Candidates:
+    if parse.description is None:
+        looks = queries.chances(regions, None)
+    else:
+        looks = queries.chances(regions, named(_PRONOUNS.get(parse.description, parse.description)))
+        if parse.target and parse.attributes:
+            # The detector can fix on one word: "red" must not make a red chair into a cup.
+            looks = np.sqrt(looks * np.minimum(looks, queries.chances(regions, named(parse.target))))
+    boxes = regions.boxes.numpy().astype(np.float64)
+    rows = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= 1).all(1))
+    rows = rows[np.argsort(-looks[rows])[: 5 * _MOST_CANDIDATES]]
+    rows = rows[suppress(boxes[rows], looks[rows], 0.45)[:_MOST_CANDIDATES]]
+    return Candidates(boxes[rows], looks[rows])
+
+
+def fit_phrase(
+    candidates: Candidates,
+    parse: Parse,
+    regions: Regions,
+    queries: Queries,
+    picture: Image.Image,
+    facing: float,
+) -> Floats:
+    """(candidates,) factors for the relations and comparative. One about an unseen thing is passed over."""
+    boxes, fit = candidates.boxes, np.ones(len(candidates.boxes))
+    # Everything at least half as likely as the best is surely of the kind, and a rival in comparisons.
+    rivals = np.clip(3 * candidates.looks / candidates.looks.max() - 0.5, 0, 1)
+
+    def anchors(target: str | None) -> Candidates | None:
+        if target is None or target in ("me", "you", "us", "camera"):
+            return None
+        found = find_candidates(regions, Parse(target), queries)
+        likely = found.looks >= max(PRESENT, found.looks.max(initial=0) / 3)
+        return Candidates(found.boxes[likely], found.looks[likely]) if likely.any() else None
+
+    for each in parse.spatial:
+        if each.relation in PLACES.values() and (each.target is None or each.target in OWNERS.values()):
+            rank = relations.ordinal(parse.comparative)
+            fit *= relations.fit_place(each, boxes, rivals * fit / fit.max(), picture.size, facing, rank)
+        elif each.relation == "between":
+            found = [anchors(target) for target in (each.target or "").split(" and ")]
+            ends = [box for one in found if one for box in one.boxes[: 3 - len(found)]]
+            fit *= relations.fit_between(boxes, *ends) if len(ends) == 2 else 1
+        elif anchor := anchors(each.target):
+            fit *= relations.fit_relation(each.relation, boxes, anchor.boxes, anchor.looks, facing)
+    if parse.comparative:
+        anchor = anchors(parse.comparative.target)
+        fit *= relations.fit_comparative(
+            parse.comparative,
+            boxes,
+            rivals * fit / fit.max(),
+            picture.size,
+            facing,
+            partial(_lightness, picture),
+            anchor.boxes[0] if anchor else None,
+        )
+    return fit
+
+
+def _lightness(picture: Image.Image, boxes: Floats) -> Floats:
+    """From 0 to 1, in the middle of each box."""
+    middles = (picture.resize((1, 1), Image.Resampling.BOX, Box(*box).grown(0.6)) for box in boxes.tolist())
+    return np.array([ImageStat.Stat(middle.convert("L")).mean[0] / 255 for middle in middles])

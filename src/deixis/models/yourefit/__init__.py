@@ -1,0 +1,1 @@
+"""The network of YouRefIt (Chen et al., 2021), with its baselines and video heads."""

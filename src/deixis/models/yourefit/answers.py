@@ -1,0 +1,60 @@
+"""From the network's candidates to an answer, which may be that there is none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from deixis.models.yourefit.locator import Candidates, Glimpse, Locator
+from deixis.models.yourefit.people import People
+from deixis.pointing.arms import POINTING
+from deixis.pointing.parsing import parse_phrase
+from deixis.pointing.results import Gesture, Moment, Referent
+from deixis.results import Match
+
+_LEAST_SCORE = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One frame, as the body network and then the pointing network saw it."""
+
+    people: People
+    phrase: str | None
+    glimpse: Glimpse
+
+    @classmethod
+    def of(cls, locator: Locator, people: People, phrase: str | None) -> Self:
+        picture = people.painted_out if locator.architecture.inpaint else people.picture
+        return cls(people, phrase, locator.glimpse(picture, people.poses, phrase))
+
+    @property
+    def gesture(self) -> Gesture | None:
+        """The network names no arm, so this is the body network's reading."""
+        likeliest = max(self.people.gestures, key=lambda gesture: gesture.score, default=None)
+        return likeliest if likeliest and likeliest.score >= POINTING else None
+
+
+def referent_of(sighting: Sighting, match: Match, *, best: bool, has_cue: bool) -> Referent:
+    """The network always has a likeliest box. That is an answer only if it had a cue and is fairly sure."""
+    matches = (match,) if best or (has_cue and match.score >= _LEAST_SCORE) else ()
+    return Referent(matches, sighting.gesture, sighting.glimpse.saliency if matches else None)
+
+
+def moment_of(
+    start: float, end: float, frames: Sequence[tuple[float, Sighting, Candidates]], best: bool
+) -> Moment:
+    """The held frames vote on the anchor, and the middle one gives its box."""
+    time, sighting, candidates = frames[len(frames) // 2]
+    match = candidates.best(np.mean([each.chances for *_, each in frames], 0))
+    referent = referent_of(sighting, match, best=best, has_cue=True)
+    return Moment(
+        start=start,
+        end=end,
+        time=time,
+        text=sighting.phrase,
+        parse=parse_phrase(sighting.phrase),
+        picture=sighting.people.picture,
+        **vars(referent),
+    )

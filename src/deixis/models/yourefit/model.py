@@ -1,0 +1,51 @@
+"""A YouRefIt training run behind the common interface."""
+
+from functools import cached_property
+from pathlib import Path
+
+from PIL import Image
+
+from deixis.models.hardware import choose_device
+from deixis.models.interface import Model, Scene
+from deixis.models.yourefit.answers import Sighting, referent_of
+from deixis.models.yourefit.locator import Locator
+from deixis.models.yourefit.people import People, PeopleReader
+from deixis.models.yourefit.storage import load_network
+from deixis.models.yourefit.watchers import HeadWatcher, PoseWatcher
+from deixis.pointing.results import Parse, Referent
+from deixis.pointing.watching import Phrases, Watcher
+
+
+def load(source: Path, device: str | None) -> "YouRefIt":
+    hardware = choose_device(device)
+    return YouRefIt(str(source), Locator(load_network(source), hardware), PeopleReader(hardware))
+
+
+class YouRefIt(Model):
+    def __init__(self, name: str, locator: Locator, people: PeopleReader) -> None:
+        self.name, self.locator, self.people = name, locator, people
+
+    def _look(self, picture: Image.Image, path: str | None) -> Scene:
+        return _Scene(self, picture, path)
+
+    def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
+        kind = HeadWatcher if self.locator.architecture.video_head else PoseWatcher
+        return kind(self.locator, self.people, phrases, best)
+
+
+class _Scene(Scene):
+    def __init__(self, model: YouRefIt, picture: Image.Image, path: str | None) -> None:
+        super().__init__(model.name, picture, path)
+        self._model = model
+
+    @cached_property
+    def _people(self) -> People:
+        return self._model.people.read(self.picture)
+
+    def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
+        locator = self._model.locator
+        sighting = Sighting.of(locator, self._people, phrase)
+        (candidates,) = locator.locate([sighting.glimpse])
+        gesture = sighting.gesture
+        has_cue = gesture is not None or (locator.architecture.language and parse.description is not None)
+        return referent_of(sighting, candidates.best(), best=best, has_cue=has_cue)

@@ -1,0 +1,1 @@
+"""Training the YouRefIt network: saliency first, then stills, then a video head."""
