@@ -20,7 +20,6 @@ from PIL import Image
 from unit import cpu_name, peak_memory, seconds, unit
 
 from deixis.geometry import Box
-from deixis.models.folders import MANIFEST
 from deixis.models.hardware import choose_device, fastest_dtype
 from deixis.models.interface import Details
 from deixis.models.refhcm.coordinates import merge_box, merge_keypoints
@@ -31,6 +30,7 @@ from deixis.models.refhcm.network import Config, Network
 from deixis.models.refhcm.prompts import phrase_prompt
 from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, KeypointGrammar
 from deixis.models.refhcm.search import beam_search, output_rows
+from deixis.models.refhcm.sources import read_bundle
 from deixis.models.refhcm.vocabulary import BINS, BOS, EOS, TextCodec
 from deixis.models.refhcm.vqvae import VQVAE, VQConfig
 
@@ -80,7 +80,7 @@ def write_random_model(folder):
 
 
 def load(folder, device, dtype):
-    model = RefHCM(Bundle.read(folder), "random", device, dtype)
+    model = RefHCM(read_bundle(folder), "random", device, dtype)
     model.decoding.keypoint_rules = ScriptedJoints(model.text, keypoint_script(model.text))
     model.decoding.caption_rules = CaptionRules(CAPTION_TOKENS, CAPTION_TOKENS)
     return model
@@ -174,13 +174,11 @@ def main():
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", metavar="TASK")
-    parser.add_argument(
-        "--folder", type=Path, help="a model to time; a random one is kept there if it has none"
-    )
+    parser.add_argument("--folder", type=Path, help="a model to time; if empty, a random one is kept there")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         options.folder = options.folder or Path(scratch)
-        if not (options.folder / MANIFEST).exists():  # in a process of its own, to keep it out of our peak
+        if not any(options.folder.glob("*")):  # in a process of its own, to keep it out of our peak
             writer = multiprocessing.get_context("spawn").Process(
                 target=write_random_model, args=[options.folder]
             )
