@@ -12,7 +12,8 @@ from deixis.models.compact.body import Body, Reading
 from deixis.models.compact.crops import DETAILED
 from deixis.models.compact.people import Survey
 from deixis.models.compact.pointing.hands import fingertip_of, lone_gesture
-from deixis.models.compact.pointing.queries import Queries
+from deixis.models.compact.pointing.things import chances_of
+from deixis.models.compact.queries import Queries
 from deixis.pointing.arms import read_gestures, shows_upper_body
 from deixis.pointing.results import Gesture
 
@@ -70,14 +71,11 @@ class GestureReader:
                 person.pose, person.box, partial(fingertip_of, reading=person, hands=hands)
             )
         ]
-        readings = self._body.read(picture, [each.arm for each in lone_arms], DETAILED)
-        gestures += filter(
-            None, (lone_gesture(each.hand, seen) for each, seen in zip(lone_arms, readings, strict=True))
-        )
+        gestures += filter(None, (lone_gesture(picture, each.hand, each.arm) for each in lone_arms))
         return Gestures(people, lone_arms, gestures)
 
     def _found(self, survey: Survey, text: str, least: float) -> list[Box]:
-        chances = self._queries.chances(survey.regions, text)
+        chances = chances_of(text, survey.regions, self._queries)
         boxes = survey.regions.boxes.numpy()
         likely = np.flatnonzero((chances >= least) & (boxes[:, 2:] > boxes[:, :2]).all(1))
         return [Box(*boxes[likely[row]].tolist()) for row in suppress(boxes[likely], chances[likely], 0.3)]

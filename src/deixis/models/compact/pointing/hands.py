@@ -1,9 +1,11 @@
-"""Fingertips. The body network has no hand joints, so they come from its masks and from detected hands."""
+"""Fingertips. The body network has no hand joints, so they come from detected hands and from its masks."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 from scipy import ndimage
 from scipy.special import expit
 
@@ -17,68 +19,88 @@ from deixis.pointing.results import Gesture, Point
 
 _HAND_PARTS = [PART[name] for name in ("left_arm", "right_arm", "glove")]
 _FEWEST_CELLS = 4
+_REACHING = 0.3  # the score of a lone arm with no finger out: some people point with the whole hand
+_SURROUNDINGS, _CELLS, _LEVELS = 1.7, 96, 12  # of the patch in which a hand is told from its background
 
 
 def fingertip_of(arm: Arm, reading: Reading, hands: Sequence[Box]) -> Point:
-    """The far end of the hand's mask; failing that of a detected hand; failing that, a guess."""
-    wrist = np.array(arm.wrist)
+    """The far end of a detected hand; failing that, of the arm's mask; failing that, a guess."""
+    # From behind the wrist, so that a bent hand counts and the bare forearm does not.
+    behind = np.add(arm.wrist, arm.elbow) / 2
     hand = min(hands, key=lambda box: math.dist(box.centre, arm.guessed_tip), default=None)
-    if hand is not None and math.dist(hand.centre, arm.wrist) > arm.hand_length:
-        hand = None
-    points, own, bare = _cells(reading)
-    offsets = points - wrist
-    near = np.linalg.norm(offsets, axis=2) < 1.3 * arm.hand_length
-    piece = _piece_at((own * bare > 0.4) & near, points, (wrist + arm.guessed_tip) / 2, arm.hand_length / 2)
+    if hand is not None and math.dist(hand.centre, arm.wrist) < arm.hand_length:
+        outline = hand_points(reading.picture, hand)
+        return _far_end(outline, behind) if len(outline) else _exit(hand, behind)
+    rows, columns = reading.chances.shape[1:]
+    points = Window.around(reading.box).to_picture(_cell_shares(rows, columns))
+    chances = reading.chances.numpy()
+    bare = (1 - chances[0]) * chances[_HAND_PARTS].sum(0) > 0.4
+    near = np.linalg.norm(points - arm.wrist, axis=2) < 1.3 * arm.hand_length
+    piece = _piece_at(bare & near, points, np.add(arm.wrist, arm.guessed_tip) / 2, arm.hand_length / 2)
     if len(piece) >= _FEWEST_CELLS:
-        # From behind the wrist, so that a bent hand counts and the bare forearm does not.
-        tip = _far_end(piece, (wrist + arm.elbow) / 2)
-        if np.dot(np.subtract(tip, wrist), wrist - arm.elbow) > 0:
+        tip = _far_end(piece, behind)
+        if np.dot(np.subtract(tip, arm.wrist), arm.wrist - behind) > 0:
             return tip
-    return _exit(hand, arm.wrist) if hand else arm.guessed_tip
+    return arm.guessed_tip
 
 
-def lone_gesture(hand: Box, reading: Reading) -> Gesture | None:
-    """The gesture of an arm that reaches in from outside the picture, from a reading of that arm's box."""
-    points, own, _ = _cells(reading)
-    width, height = reading.picture.size
-    piece = _piece_at(own > 0.5, points, np.array(hand.centre), max(hand.width, hand.height) / 2)
-    in_hand = _inside(piece, hand.grown(1.1))
-    if in_hand.sum() < _FEWEST_CELLS:
+def lone_gesture(picture: Image.Image, hand: Box, arm: Box) -> Gesture | None:
+    """The gesture of an arm that reaches in from outside the picture. The box `arm` includes the hand."""
+    outline = hand_points(picture, hand)
+    if not len(outline):
         return None
-    palm, length = piece[in_hand].mean(0), max(hand.width, hand.height)
-    arm = piece[~in_hand & (np.linalg.norm(piece - palm, axis=1) < 1.5 * length)]
-    if len(arm) >= _FEWEST_CELLS:
-        base = arm.mean(0)
-    else:  # the hand itself is at the edge
-        edges = np.array([(0, palm[1]), (width, palm[1]), (palm[0], 0), (palm[0], height)])
+    palm, length = outline.mean(0), max(hand.width, hand.height)
+    base = 2 * np.array(arm.centre) - hand.centre  # the other end of the arm's box
+    if math.dist(base, palm) < length / 3:  # little more than the hand is in view
+        edges = np.array([(0, palm[1]), (picture.width, palm[1]), (palm[0], 0), (palm[0], picture.height)])
         base = edges[np.linalg.norm(edges - palm, axis=1).argmin()]
-    tip = _far_end(piece[in_hand], base)
-    heading = (tip - palm) / max(float(np.linalg.norm(tip - palm)), 1e-6)
-    along, across = (piece[in_hand] - tip) @ heading, (piece[in_hand] - tip) @ (heading[1], -heading[0])
-    front = along > along.min() / 4
+    tip = _far_end(outline, base)
+    heading = (tip - palm) / max(math.dist(tip, palm), 1e-6)
+    along, across = (outline - tip) @ heading, (outline - tip) @ (heading[1], -heading[0])
+    front = along >= along.min() / 5
     # A finger is a quarter as broad as the hand; a fist or flat hand is over half as broad at its end.
     narrowness = across[front].std() / max(across[~front].std(), 1e-6) if (~front).any() else 1.0
     rays = (
-        make_ray("hand", (palm[0].item(), palm[1].item()), tip, 0.04 * length),
         make_ray("forearm", (base[0].item(), base[1].item()), tip, 0.12 * length),
+        make_ray("hand", (palm[0].item(), palm[1].item()), tip, 0.04 * length),
     )
-    return Gesture(tip, rays[::-1], float(expit((0.6 - narrowness) / 0.1)), None, reading.box)
+    one_finger = float(expit((0.5 - narrowness) / 0.08))
+    return Gesture(tip, rays, _REACHING + (0.95 - _REACHING) * one_finger, None, arm)
 
 
-def _cells(reading: Reading) -> tuple[Floats, Floats, Floats]:
-    """Each map cell's place, the chance that it is this person's, and that it is bare arm or glove."""
-    rows, columns = reading.chances.shape[1:]
-    shares = np.stack(np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows), 2)
-    points = Window.around(reading.box).to_picture(shares)
-    chances = reading.chances.numpy()
-    return (
-        points,
-        (1 - chances[0]) * _inside(points, Box(0, 0, *reading.picture.size)),
-        chances[_HAND_PARTS].sum(0),
+def hand_points(picture: Image.Image, hand: Box) -> Floats:
+    """(n, 2) points that fill the hand in a detected box; none if it does not stand out.
+
+    They are the colours that are commoner in the box's middle than around it, which favours no colour of
+    skin or glove, and keeps a finger that is too thin for the body network's maps.
+    """
+    patch = hand.grown(_SURROUNDINGS).clipped(*picture.size)
+    pixels = np.asarray(picture.resize((_CELLS, _CELLS), Image.Resampling.BOX, patch))
+    colours = np.ravel_multi_index(
+        tuple(pixels.transpose(2, 0, 1).astype(int) * _LEVELS // 256), (_LEVELS,) * 3
+    )
+    points = patch[:2] + _cell_shares(_CELLS, _CELLS) * (patch.width, patch.height)
+    middle, within, close = (
+        ((points >= box[:2]) & (points <= box[2:])).all(2)
+        for box in (hand.grown(0.6), hand, hand.grown(1.15))
     )
 
+    def frequency(where: NDArray[np.bool_]) -> Floats:
+        counts = np.bincount(colours[where], minlength=_LEVELS**3).reshape((_LEVELS,) * 3)
+        return np.asarray(ndimage.gaussian_filter(counts / max(where.sum(), 1), 0.5).ravel()[colours])
 
-def _piece_at(mask: np.ndarray, points: Floats, place: Floats, radius: float) -> Floats:
+    inside, outside = frequency(middle), frequency(~close)
+    mask = (ndimage.uniform_filter(inside / (inside + outside + 1e-9), 3) > 0.6) & close
+    labels = ndimage.label(mask)[0]
+    piece = mask & (labels == np.bincount(labels[mask], minlength=1).argmax())
+    return np.asarray(points[piece] if piece.sum() > within.sum() / 6 else np.zeros((0, 2)))
+
+
+def _cell_shares(rows: int, columns: int) -> Floats:
+    return np.stack(np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows), 2)
+
+
+def _piece_at(mask: NDArray[np.bool_], points: Floats, place: Floats, radius: float) -> Floats:
     """The (n, 2) points of the mask's connected piece that is nearest to `place`, if within `radius`."""
     distance = np.where(mask, np.linalg.norm(points - place, axis=2), np.inf)
     if distance.min() > radius:
@@ -93,12 +115,8 @@ def _far_end(piece: Floats, origin: Floats) -> Point:
     return x, y
 
 
-def _exit(hand: Box, wrist: Point) -> Point:
-    """Where the line from the wrist through the middle of the hand's box leaves it."""
-    across, down = np.subtract(hand.centre, wrist).tolist()
+def _exit(hand: Box, origin: Floats) -> Point:
+    """Where the line from `origin` through the middle of the hand's box leaves it."""
+    across, down = np.subtract(hand.centre, origin).tolist()
     stretch = 1 / max(2 * abs(across) / hand.width, 2 * abs(down) / hand.height, 1e-6)
     return hand.centre[0] + across * stretch, hand.centre[1] + down * stretch
-
-
-def _inside(points: Floats, box: Box) -> np.ndarray:
-    return np.asarray(((points >= box[:2]) & (points <= box[2:])).all(-1))

@@ -14,8 +14,8 @@ from deixis.models.compact.detector import Detector, Regions
 from deixis.models.compact.people import Survey, Surveyor
 from deixis.models.compact.pointing.choosing import choose, gesture_odds, is_own
 from deixis.models.compact.pointing.gestures import GestureReader, Gestures
-from deixis.models.compact.pointing.queries import Queries
 from deixis.models.compact.pointing.words import Candidates, find_candidates, fit_phrase, means_person
+from deixis.models.compact.queries import Queries
 from deixis.pointing.arms import facing_camera
 from deixis.pointing.results import Gesture, Parse, Referent
 

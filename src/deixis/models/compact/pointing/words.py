@@ -8,13 +8,14 @@ from PIL import Image, ImageStat
 
 from deixis.geometry import Box, Floats, suppress
 from deixis.models.compact.detector import Regions
-from deixis.models.compact.pointing.queries import Queries, named
+from deixis.models.compact.pointing.things import chances_of, named
+from deixis.models.compact.queries import Queries
 from deixis.pointing import relations
 from deixis.pointing.results import Parse
 from deixis.pointing.vocabulary import OWNERS, PEOPLE, PLACES
 
-PRESENT = 0.02
-"""The detector's probability below which a thing is taken not to be there."""
+PRESENT = 0.04
+"""The chance below which a thing is taken not to be there."""
 
 _MOST_CANDIDATES = 60
 _PRONOUNS = {"him": "man", "her": "woman", "someone": "person", "somebody": "person"}
@@ -26,7 +27,7 @@ class Candidates:
 
     boxes: Floats
     looks: Floats
-    """The detector's probability that each is what the target and attributes describe."""
+    """The chance that each is what the target and attributes describe."""
 
 
 def means_person(parse: Parse) -> bool:
@@ -35,17 +36,22 @@ def means_person(parse: Parse) -> bool:
 
 def find_candidates(regions: Regions, parse: Parse, queries: Queries) -> Candidates:
     if parse.description is None:
-        looks = queries.chances(regions, None)
+        looks = chances_of(None, regions, queries)
     else:
-        looks = queries.chances(regions, named(_PRONOUNS.get(parse.description, parse.description)))
+        looks = chances_of(named(_PRONOUNS.get(parse.description, parse.description)), regions, queries)
         if parse.target and parse.attributes:
             # The detector can fix on one word: "red" must not make a red chair into a cup.
-            looks = np.sqrt(looks * np.minimum(looks, queries.chances(regions, named(parse.target))))
+            looks = np.sqrt(looks * np.minimum(looks, chances_of(named(parse.target), regions, queries)))
     boxes = regions.boxes.numpy().astype(np.float64)
     rows = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= 1).all(1))
     rows = rows[np.argsort(-looks[rows])[: 5 * _MOST_CANDIDATES]]
     rows = rows[suppress(boxes[rows], looks[rows], 0.45)[:_MOST_CANDIDATES]]
-    return Candidates(boxes[rows], looks[rows])
+    return Candidates(boxes[rows], _calibrated(looks[rows]))
+
+
+def _calibrated(scores: Floats) -> Floats:
+    """The detector's focal loss squeezes its scores: 0.1 is an even chance, and 0.2 as good as 0.4."""
+    return scores**2 / (scores**2 + 0.1**2)
 
 
 def fit_phrase(

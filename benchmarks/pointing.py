@@ -1,0 +1,76 @@
+"""The default model on real footage: stills, clips with rest added at both ends, and time for a clip.
+
+    python benchmarks/pointing.py DATA/pointing [stills] [gesture] [clips] [speed]
+
+Each clip holds one gesture and little else, so calling every frame canonical would score too well.
+Three seconds of its opening frames, in which the person is at rest, are therefore added at both ends.
+"""
+
+import json
+import sys
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from unit import cpu_name, peak_memory, seconds, unit
+
+import deixis
+from deixis.datasets.pointing import read_pointing
+from deixis.evaluation.pointing import Scores, score_model, score_video
+from deixis.media.video import Frame, frame_times, read_frames
+from deixis.pointing.watching import FRAME_RATE
+
+REST_SECONDS, OPENING_FRAMES = 3, 6
+
+
+def rest(video, start):
+    """The opening frames, back and forth so that the picture never jumps."""
+    opening = list(islice(read_frames(video), OPENING_FRAMES))
+    loop = opening + opening[-2:0:-1]
+    for index in range(REST_SECONDS * FRAME_RATE):
+        frame = loop[index % len(loop)]
+        yield Frame(frame.number, start + index / FRAME_RATE, frame.picture)
+
+
+def padded(video):
+    yield from rest(video, 0)
+    for frame in read_frames(video, FRAME_RATE):
+        yield (last := replace(frame, time=frame.time + REST_SECONDS))
+    yield from rest(video, last.time + 1 / FRAME_RATE)
+
+
+def stills(model, data):
+    return score_model(model, replace(data, segments=())).to_dict()
+
+
+def gesture(model, data):
+    return score_model(model, replace(data, segments=()), words=False).to_dict()
+
+
+def clips(model, data):
+    scores, at_rest = Scores(), 0
+    for segment in data.segments:
+        score_video(model, padded(segment.video), [segment], scores)
+        frames = ((frame.time, frame.picture) for frame in rest(segment.video, 0))
+        at_rest += len(list(model.watch(frames, segment.text)))
+    return scores.to_dict() | {"moments_in_rest_alone": at_rest}
+
+
+def speed(model, data):
+    model.point_clip(data.segments[0].video, data.segments[0].text)  # warm
+    spent = seconds(lambda: [model.point_clip(each.video, each.text) for each in data.segments], repeats=1)
+    length, m = sum(frame_times(each.video)[-1] for each in data.segments), unit()
+    return {
+        "cpu": cpu_name(),
+        "M": m,
+        "video_seconds": length,
+        "M_a_second": spent / length / m,
+        "GB": peak_memory(),
+    }
+
+
+if __name__ == "__main__":
+    loaded, footage = deixis.load(device="cpu"), read_pointing(Path(sys.argv[1]), "test")
+    for part in (stills, gesture, clips, speed):
+        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            print(part.__name__, json.dumps(part(loaded, footage)), flush=True)
