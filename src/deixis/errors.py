@@ -10,4 +10,8 @@ class InputError(DeixisError, ValueError):
 
 
 class ModelError(DeixisError):
-    """A model cannot be fetched or loaded, or cannot do the job that it was given."""
+    """A model cannot be fetched, loaded or trained."""
+
+
+class UnsupportedError(ModelError):
+    """The model is sound, but this job is not one of its jobs. The message names the models that do it."""

@@ -3,7 +3,8 @@
 import io
 import os
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,16 @@ def read_image(source: ImageSource) -> Image.Image:
             raise InputError(f"the picture is damaged or cut off ({error})") from None
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a picture is a path, a PIL image or an RGB array, not {type(source).__name__}")
-    return _from_file(Path(source))
+    with _opened(Path(source)) as picture:
+        picture.load()
+        ImageOps.exif_transpose(picture, in_place=True)
+    return _to_srgb(picture)
+
+
+def check_image(path: StrPath) -> None:
+    """Raise at once if the file's header shows that `read_image` would: for use before slow work."""
+    with _opened(Path(path)):
+        pass
 
 
 def save_image(picture: Image.Image, path: StrPath) -> None:
@@ -67,7 +77,8 @@ def _from_array(pixels: NDArray[np.uint8]) -> Image.Image:
     return _to_srgb(Image.fromarray(pixels.copy()))
 
 
-def _from_file(path: Path) -> Image.Image:
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         stream = path.open("rb")
     except (OSError, ValueError) as error:
@@ -78,8 +89,7 @@ def _from_file(path: Path) -> Image.Image:
         try:
             picture = Image.open(stream, formats=_FORMATS)
             _check_size(*picture.size, str(path))
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
+            yield picture
         except InputError:
             raise
         except Image.DecompressionBombError:
@@ -96,7 +106,6 @@ def _from_file(path: Path) -> Image.Image:
             RuntimeError,
         ) as error:  # each decoder has its own
             raise InputError(f"{path} is damaged or cut off ({' '.join(str(error).split())})") from None
-        return _to_srgb(picture)
 
 
 def _check_size(width: int, height: int, name: str) -> None:

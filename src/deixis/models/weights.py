@@ -5,13 +5,15 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from deixis.errors import ModelError
 from deixis.files import replacing
 
+Weights = dict[str, Tensor]
 
-def read_weights(path: Path) -> dict[str, Tensor]:
+
+def read_weights(path: Path) -> Weights:
     try:
         return load_file(path)
     except (OSError, SafetensorError) as error:
@@ -21,3 +23,16 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
     with replacing(path) as scratch:
         save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch)
+
+
+def learned(network: nn.Module) -> Weights:
+    """Everything that training changes: the state without its frozen weights, which can be most of it."""
+    frozen = {name for name, value in network.named_parameters() if not value.requires_grad}
+    return {name: value for name, value in network.state_dict().items() if name not in frozen}
+
+
+def load_learned(network: nn.Module, weights: Weights) -> None:
+    expected = {name: value.shape for name, value in learned(network).items()}
+    if {name: value.shape for name, value in weights.items()} != expected:
+        raise ModelError(f"the stored weights do not fit this release's {type(network).__name__}")
+    network.load_state_dict(weights, strict=False)

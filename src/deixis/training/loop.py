@@ -22,7 +22,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from deixis.errors import ModelError
 from deixis.models.hardware import fastest_dtype
-from deixis.models.weights import read_weights, write_weights
+from deixis.models.weights import learned, load_learned, read_weights, write_weights
 from deixis.progress import progress_bar
 
 Batch = dict[str, Tensor]
@@ -148,14 +148,8 @@ def _chance(seed: int, process: int, step: int) -> np.random.Generator:
     return np.random.default_rng([seed, process, step])
 
 
-def _changing(objective: Objective) -> dict[str, Tensor]:
-    """The state without its frozen weights, which can be most of it."""
-    frozen = {name for name, value in objective.named_parameters() if not value.requires_grad}
-    return {name: value for name, value in objective.state_dict().items() if name not in frozen}
-
-
 def _save(path: Path, objective: Objective, optimiser: torch.optim.Optimizer, step: int) -> None:
-    weights = _changing(objective)
+    weights = learned(objective)
     if not all(value.isfinite().all() for value in weights.values()):
         raise ModelError(
             f"training diverged by step {step}; the last good checkpoint is kept in {path.parent}"
@@ -171,10 +165,7 @@ def _save(path: Path, objective: Objective, optimiser: torch.optim.Optimizer, st
 def _restore(path: Path, objective: Objective, optimiser: torch.optim.Optimizer) -> int:
     """Load a checkpoint, and return the number of steps that it has done."""
     tensors = read_weights(path)
-    weights = _under("weights/", tensors)
-    if weights.keys() != _changing(objective).keys():
-        raise ModelError(f"{path} is a checkpoint of another network")
-    objective.load_state_dict(weights, strict=False)
+    load_learned(objective, _under("weights/", tensors))
     moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for key, value in _under("optimiser/", tensors).items():
         index, name = key.split("/")

@@ -13,7 +13,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.anatomy import JOINTS, PARTS
-from deixis.errors import ModelError
 from deixis.models.compact.crops import DETAILED, GLANCE
 from deixis.models.compact.transformer import Layer, renamed
 from deixis.models.hub import Repository
@@ -35,7 +34,8 @@ COVERS_ON = {
 
 _PATCH, _WIDTH, _RANK = 14, 384, 32
 _TAPS = (3, 7, 11)  # early layers keep the edges that the last has abstracted away
-_MEAN, _SPREAD = (0.485, 0.456, 0.406, 0.0), (0.229, 0.224, 0.225, 1.0)
+# The box channel is made faint: a patch's 196 weights for it move in step, and would soon drown the picture.
+_MEAN, _SPREAD = (0.485, 0.456, 0.406, 0.0), (0.229, 0.224, 0.225, 1000.0)
 
 
 class BodyMaps(NamedTuple):
@@ -54,7 +54,7 @@ class BodyNetwork(nn.Module):
     spread: Tensor
 
     def __init__(self) -> None:
-        """The pretrained backbone with untrained heads; `load_learned` fills those in."""
+        """The pretrained backbone with untrained heads; `weights.load_learned` fills those in."""
         super().__init__()
         self.backbone = _Backbone(read_weights(DINO.fetch("model.safetensors")))
         self.tap_norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in _TAPS)
@@ -84,6 +84,7 @@ class BodyNetwork(nn.Module):
         features = self.decoder(torch.cat(taps, 2)[:, 1:].unflatten(1, (rows, columns)).permute(0, 3, 1, 2))
 
         joints, local_confidence = self.joint_maps(features).float().chunk(2, 1)
+        joints = 3 * joints  # a peak must stand far above thousands of cells; this gets it there sooner
         place = joints.detach().flatten(2).softmax(2)
         sharpness = (place.amax(2) * place.shape[2] / 200).log()  # about 0 for a clean peak in either size
         confidence = (
@@ -96,19 +97,6 @@ class BodyNetwork(nn.Module):
         return BodyMaps(
             joints, confidence, self.part_maps(self.enlarge(features) + self.edges(colours)).float()
         )
-
-    def learned(self) -> dict[str, Tensor]:
-        """Everything that training changes, which is all that a model folder has to hold."""
-        frozen = {name for name, value in self.named_parameters() if not value.requires_grad}
-        return {name: value for name, value in self.state_dict().items() if name not in frozen}
-
-    def load_learned(self, weights: Mapping[str, Tensor]) -> None:
-        expected = self.learned()
-        if {name: value.shape for name, value in weights.items()} != {
-            n: v.shape for n, v in expected.items()
-        }:
-            raise ModelError("these are not the weights of this release's body network")
-        self.load_state_dict(weights, strict=False)
 
     def freeze(self, dtype: torch.dtype) -> None:
         """Get ready for inference: fold the low-rank updates into the weights, and lower the precision."""
@@ -133,17 +121,22 @@ def possible_covers(device: torch.device) -> Tensor:
     return torch.tensor(table, device=device)
 
 
+def cover_probabilities(cover: Tensor, region: Tensor, possible: Tensor) -> Tensor:
+    """The covers' probabilities, once those that cannot lie on the pixel's region are discounted."""
+    weights = cover.softmax(1) * torch.einsum("cr,brhw->bchw", possible, region.softmax(1))
+    return weights / weights.sum(1, keepdim=True)
+
+
 def part_probabilities(maps: Tensor) -> Tensor:
     """(batch, 19, rows, columns) logits to (batch, 20, rows, columns) over CIHP's classes.
 
     Channel 0 is the chance that the pixel is not this person's. The others sum to 1: which part, if it is.
     """
     own, cover, region, left = split_part_maps(maps)
-    region = region.softmax(1)
-    cover = cover.softmax(1) * torch.einsum("cr,brhw->bchw", possible_covers(maps.device), region)
-    chance = dict(zip(COVERS, (cover / cover.sum(1, keepdim=True)).unbind(1), strict=True))
+    covers = cover_probabilities(cover, region, possible_covers(maps.device))
+    chance = dict(zip(COVERS, covers.unbind(1), strict=True))
     chance["face"], chance["torso_skin"], chance["arm"], chance["leg"] = (
-        chance["skin"] * where for where in region.unbind(1)
+        chance["skin"] * where for where in region.softmax(1).unbind(1)
     )
     # The likelier side takes all, or a limb whose side is in doubt would lose to the sleeve beside it.
     is_left = left[:, 0] > 0
@@ -170,6 +163,8 @@ def cell_centres(rows: int, columns: int, device: torch.device) -> Tensor:
 
 
 class _Backbone(nn.Module):
+    summary: Tensor
+
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
         self.patches = nn.Conv2d(3, _WIDTH, _PATCH, _PATCH).requires_grad_(False)
@@ -178,10 +173,11 @@ class _Backbone(nn.Module):
         )
         self.box_patches = nn.Conv2d(1, _WIDTH, _PATCH, _PATCH, bias=False)
         nn.init.zeros_(self.box_patches.weight)
-        self.layers = nn.ModuleList(_dino_layer(weights, f"encoder.layer.{index}") for index in range(12))
+        self.layers = nn.ModuleList(_dino_layer(weights, index) for index in range(12))
 
         positions = weights["embeddings.position_embeddings"].float()
-        self.summary = nn.Parameter(weights["embeddings.cls_token"].float() + positions[:, :1])
+        summary = weights["embeddings.cls_token"].float() + positions[:, :1]
+        self.register_buffer("summary", summary, persistent=False)
         grid = positions[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
         for width, height in (DETAILED, GLANCE):
             resized = F.interpolate(grid, (height // _PATCH, width // _PATCH), mode="bicubic")
@@ -200,7 +196,8 @@ class _Backbone(nn.Module):
         return taps
 
 
-def _dino_layer(weights: Mapping[str, Tensor], at: str) -> Layer:
+def _dino_layer(weights: Mapping[str, Tensor], index: int) -> Layer:
+    at = f"encoder.layer.{index}"
     state = renamed(
         weights,
         {
@@ -219,8 +216,9 @@ def _dino_layer(weights: Mapping[str, Tensor], at: str) -> Layer:
     with torch.device("meta"):
         layer = Layer(_WIDTH, F.gelu, eps=1e-6)
     layer.load_state_dict(state, assign=True)
+    pace = min(0.5, 0.1 * (index + 1))  # the first layers' features are general, and easily spoilt
     for name in ("qkv", "mix", "expand", "shrink"):
-        setattr(layer, name, _LowRankLinear(getattr(layer, name), gains.get(name)))
+        setattr(layer, name, _LowRankLinear(getattr(layer, name), pace * gains.get(name, torch.ones(1))))
     return layer
 
 
@@ -229,14 +227,13 @@ class _LowRankLinear(nn.Linear):
 
     gain: Tensor
 
-    def __init__(self, base: nn.Linear, gain: Tensor | None) -> None:
-        """`gain` is a factor that the layer's rows hold, and that the update must hold too."""
+    def __init__(self, base: nn.Linear, gain: Tensor) -> None:
+        """`gain` scales the update: one value, or one an output."""
         super().__init__(base.in_features, base.out_features, device="meta")
-        self.weight = base.weight.requires_grad_(False)
-        self.bias = base.bias.requires_grad_(gain is None)
+        self.weight, self.bias = base.weight.requires_grad_(False), base.bias.requires_grad_(False)
         self.down = nn.Parameter(torch.randn(_RANK, base.in_features) / (3 * base.in_features) ** 0.5)
         self.up = nn.Parameter(torch.zeros(base.out_features, _RANK))
-        self.register_buffer("gain", torch.ones(1) if gain is None else gain[:, None].clone(), persistent=False)
+        self.register_buffer("gain", gain[:, None], persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         rows = tokens.flatten(0, -2)

@@ -1,5 +1,7 @@
 """The body network's losses. Each map is taught only where the labels at hand say something about it."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,6 +12,7 @@ from deixis.models.compact.body_network import (
     BodyMaps,
     BodyNetwork,
     cell_centres,
+    cover_probabilities,
     locate_joints,
     possible_covers,
     split_part_maps,
@@ -66,18 +69,32 @@ class BodyObjective(Objective):
         return torch.optim.AdamW(groups, self._peak_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        device = batch["crop"].device
-        with torch.autocast(device.type, enabled=False):
-            colours, box = batch["crop"].permute(0, 3, 1, 2).float().split([3, 1], 1)
-            is_wearer = (batch["cover"] > 0).flatten(1).any(1)
-            pasted = is_wearer & (torch.rand(len(colours), device=device) < 0.5)
+        crops = batch["crop"].permute(0, 3, 1, 2).float()
+        full_precision = torch.autocast(crops.device.type, enabled=False)
+        is_wearer = (batch["cover"] > 0).flatten(1).any(1)
+        with full_precision:
+            pasted = is_wearer & (torch.rand(len(crops), device=crops.device) < 0.5)
             keep = (batch["cover"] > 0) | ~batch["in_view"]
-            colours = cut_out(degrade(swap_backgrounds(colours, keep, pasted)))
-        maps: BodyMaps = self.network(
-            torch.cat([colours, box], 1).contiguous(memory_format=torch.channels_last)
-        )
-        with torch.autocast(device.type, enabled=False):
-            return self._joint_losses(maps, batch) | self._part_losses(maps, batch)
+            colours = cut_out(degrade(swap_backgrounds(crops[:, :3], keep, pasted)))
+        spoilt = torch.cat([colours, crops[:, 3:]], 1).contiguous(memory_format=torch.channels_last)
+        maps: BodyMaps = self.network(spoilt)
+        half = math.ceil(len(crops) / 2)  # the batch holds each photo twice
+        with torch.no_grad():
+            clean: BodyMaps = self.network(crops[:half])
+        with full_precision:
+            steady = self._steadiness(maps.parts[:half], clean.parts, ~is_wearer[:half])
+            return (
+                self._joint_losses(maps, batch) | self._part_losses(maps, batch) | {"steady": 0.25 * steady}
+            )
+
+    def _steadiness(self, parts: Tensor, clean_parts: Tensor, unlabelled: Tensor) -> Tensor:
+        """Covers are labelled only in street fashion. Elsewhere, what the network is sure of in a clean crop
+        teaches it the spoilt one (FixMatch; Sohn et al., 2020)."""
+        own, cover, region, _ = split_part_maps(clean_parts)
+        sureness, guess = cover_probabilities(cover, region, self.possible).max(1)
+        loss = F.cross_entropy(split_part_maps(parts)[1], guess, reduction="none")
+        theirs = (own[:, 0] > 1) & unlabelled[:, None, None]
+        return _mean(loss * (sureness > 0.9), theirs)
 
     def _joint_losses(self, maps: BodyMaps, batch: Batch) -> dict[str, Tensor]:
         truth, state = batch["joints"][..., :2], batch["joints"][..., 2]

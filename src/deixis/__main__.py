@@ -1,0 +1,3 @@
+from deixis.apps.cli import main
+
+main()

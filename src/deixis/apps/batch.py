@@ -1,0 +1,143 @@
+"""Many requests with one model load.
+
+The answers file is the only record of progress: each answer is one line, written whole and flushed. A rerun
+drops a last line that a kill cut short, and then answers what is left.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from deixis.errors import DeixisError, InputError
+from deixis.files import parse_object, read_lines, replacing
+from deixis.media.images import SUFFIXES
+from deixis.models import Model
+from deixis.models.requests import Answerer, Request
+from deixis.progress import progress_bar
+
+
+@dataclass(frozen=True)
+class BadRequest:
+    id: str | int
+    error: str
+
+
+@dataclass(frozen=True)
+class Tally:
+    answered: int
+    failed: int
+    already_done: int
+
+
+def read_requests(path: Path) -> list[Request | BadRequest]:
+    """One for each line. A line with no `id` is given its number."""
+    requests: dict[str | int, Request | BadRequest] = {}
+    for number, line in read_lines(path):
+        name: str | int = f"line {number}"
+        request: Request | BadRequest
+        try:
+            fields = parse_object(line)
+            if type(fields.get("id")) not in (str, int, type(None)):
+                raise InputError(f'"id" is a string or a whole number, not {fields["id"]!r}')
+            name = name if fields.get("id") is None else fields["id"]
+            request = Request.from_dict(fields | {"id": name}, path.parent)
+        except InputError as error:
+            request = BadRequest(name, f"{path}, line {number}: {error}")
+        if name in requests:
+            raise InputError(f"{path}, line {number}: the id {name!r} is used twice; each must differ")
+        requests[name] = request
+    return list(requests.values())
+
+
+def folder_requests(folder: Path, template: Request) -> list[Request | BadRequest]:
+    """The same request for every picture in a folder or below it. Each id is the picture's relative path."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
+    shown = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    if not shown:
+        raise InputError(f"{folder} has no pictures in it")
+    return [replace(template, id=name.as_posix(), image=folder / name) for name in shown]
+
+
+def run_batch(
+    requests: Sequence[Request | BadRequest], out: Path, model_name: str, load: Callable[[], Model]
+) -> Tally:
+    """Answer what `out` does not answer yet, trying again any request that failed before.
+
+    Requests for one picture are answered together, so the answers' order can differ from the requests'.
+    """
+    out.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out.with_name(f".{out.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another batch is writing to {out}") from None
+    with lock:
+        digests = {each.id: _digest(each, model_name) for each in requests}
+        done = _keep_finished(out, digests) if out.exists() else set()
+        waiting = [request for request in requests if request.id not in done]
+        if not waiting:
+            return Tally(0, 0, len(done))
+        answer = Answerer(load())
+        failed = 0
+        with out.open("a", encoding="utf-8", newline="\n") as stream, progress_bar() as bar:
+            task = bar.add_task("answering", total=len(requests), completed=len(done))
+            for request in _by_picture(waiting):
+                fields = _outcome(request, answer)
+                failed += "error" in fields
+                signature = {} if "error" in fields else {"request": digests[request.id]}
+                print(json.dumps({"id": request.id, **fields, **signature}), file=stream, flush=True)
+                bar.advance(task)
+    return Tally(len(waiting) - failed, failed, len(done))
+
+
+def _outcome(request: Request | BadRequest, answer: Answerer) -> dict[str, Any]:
+    if isinstance(request, BadRequest):
+        return {"error": request.error}
+    try:
+        return answer(request).to_dict()
+    except DeixisError as error:
+        return {"error": str(error)}
+
+
+def _by_picture(requests: Sequence[Request | BadRequest]) -> Iterator[Request | BadRequest]:
+    groups: dict[Path | None, list[Request | BadRequest]] = defaultdict(list)
+    for request in requests:
+        groups[request.image if isinstance(request, Request) else None].append(request)
+    for group in groups.values():
+        yield from group
+
+
+def _digest(request: Request | BadRequest, model_name: str) -> str:
+    """Tells a finished request from another that has since been given its id. It survives a move of the folder."""
+    fields = request.to_dict() | {"image": request.image.name} if isinstance(request, Request) else {}
+    return hashlib.sha256(json.dumps([model_name, fields]).encode()).hexdigest()[:12]
+
+
+def _keep_finished(out: Path, digests: dict[str | int, str]) -> set[str | int]:
+    """Rewrite `out` without failures and a cut-off last line, and return the ids that it answers."""
+    done = set()
+    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as kept:
+        for number, line in read_lines(out):
+            try:
+                fields = parse_object(line)
+            except InputError:
+                if not line.endswith("\n") and '{"id": '.startswith(line[:7]):
+                    break
+                fields = {}
+            if type(fields.get("id")) not in (str, int) or not fields.keys() & {"matches", "error"}:
+                raise InputError(f"{out}, line {number} is not an answer; give --out a new file")
+            if "error" in fields:
+                continue
+            if fields["id"] in digests:
+                if fields.get("request") != digests[fields["id"]]:
+                    raise InputError(
+                        f"{out} answers {fields['id']!r} for another request or model; give --out a new file"
+                    )
+                done.add(fields["id"])
+            kept.write(line.rstrip("\n") + "\n")
+    return done

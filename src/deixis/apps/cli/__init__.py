@@ -1,0 +1,44 @@
+"""The `deixis` command. Torch is imported only once a command needs a model, so `--help` is instant."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from deixis.apps.cli import batch, evaluate, people, train
+from deixis.errors import DeixisError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (people.demo, people.find, people.describe, batch.batch):
+    app.command()(command)
+app.add_typer(evaluate.app, name="eval")
+app.add_typer(train.app, name="train")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"deixis {version('deixis')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _deixis(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Work out who or what someone means. Exit status: 0 found, 1 nothing matched, 2 error."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="deixis")
+    except (DeixisError, OSError) as error:
+        typer.echo(f"deixis: {error}", err=True)
+        sys.exit(2)
+    except Exception as error:  # Python's own status for a crash is 1, which here means "nothing matched"
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(2)

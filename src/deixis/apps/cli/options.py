@@ -1,0 +1,39 @@
+"""The options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deixis.errors import InputError
+
+ModelName = Annotated[
+    str,
+    typer.Option("--model", help="compact, refhcm, refhcm-tuned, a hub id, a checkpoint or a run's folder."),
+]
+Device = Annotated[
+    str | None, typer.Option("--device", help="cpu, cuda, cuda:1... [default: CUDA if present]")
+]
+Decoding = Annotated[
+    str | None,
+    typer.Option("--decoding", help="For refhcm: grammar (the default), or the authors' reference."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the answer alone, as JSON.")]
+Draw = Annotated[Path | None, typer.Option("--draw", help="Write the picture with the answer drawn on it.")]
+WithPose = Annotated[bool, typer.Option("--pose", help="Add 17 joints.")]
+WithParts = Annotated[bool, typer.Option("--parts", help="Add the map of body parts and garments.")]
+WithCaption = Annotated[bool, typer.Option("--caption", help="Add a description.")]
+Best = Annotated[bool, typer.Option("--best", help="Always give the single best candidate.")]
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import in the block into advice on what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"this needs {error.name}: in the deixis folder, run pip install '.[{extra}]'"
+        ) from None

@@ -1,0 +1,90 @@
+"""The benchmarks for people, and the two sources of answers: a model, or a file from another tool."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from deixis.datasets.folder import DataFolder
+from deixis.errors import InputError, UnsupportedError
+from deixis.evaluation import captions, choosing, keypoints, parts
+from deixis.evaluation.benchmark import Answers, Benchmark
+from deixis.evaluation.intervals import Figure
+from deixis.files import located, read_json_lines
+from deixis.models import Model
+from deixis.models.requests import Answerer, Request
+from deixis.progress import tracked
+from deixis.results import Match
+
+SETS: dict[str, Callable[[DataFolder], Benchmark]] = {
+    "phrases": choosing.phrases,
+    "unforced": choosing.unforced,
+    "absent": choosing.absent,
+    "garments": choosing.garments,
+    "everyone": choosing.everyone,
+    "keypoints": keypoints.keypoints,
+    "ccp": parts.clothing,
+    "outlines": parts.outlines,
+    "sides": parts.sides,
+    "cihp": parts.cihp,
+    "colours": captions.colours,
+}
+
+
+def build(data: DataFolder, names: Sequence[str] = ()) -> dict[str, Benchmark]:
+    """The named benchmarks, or all for which the folder has data."""
+    if unknown := [name for name in names if name not in SETS]:
+        raise InputError(f"there is no set {unknown[0]!r}; the sets are {', '.join(SETS)}")
+    benchmarks = {name: SETS[name](data) for name in names or SETS}
+    empty = [name for name, benchmark in benchmarks.items() if not benchmark.requests]
+    if empty and (names or len(empty) == len(SETS)):
+        raise InputError(f"{data.root} has no {data.split} data for {', '.join(empty)}")
+    return {name: benchmark for name, benchmark in benchmarks.items() if name not in empty}
+
+
+def requests_of(benchmarks: Iterable[Benchmark]) -> list[Request]:
+    """Each request once, with those for one picture together."""
+    unique = {request.id: request for benchmark in benchmarks for request in benchmark.requests}
+    return sorted(unique.values(), key=lambda request: request.image)
+
+
+def ask(model: Model, requests: Sequence[Request]) -> Answers:
+    """The model's answers, less those to jobs that it cannot do."""
+    answer, answers = Answerer(model), {}
+    for request in tracked(requests, "answering"):
+        try:
+            answers[request.id] = answer(request).matches
+        except UnsupportedError:
+            continue
+    return answers
+
+
+def read_predictions(path: Path) -> Answers:
+    """Answer lines as `deixis batch` writes them. Only `id` and `matches` are needed, and the size for parts."""
+    answers: dict[str | int, list[Match]] = {}
+    for number, line in read_json_lines(path):
+        with located(f"{path}, line {number}"):
+            if line["id"] in answers:
+                raise InputError(f"the id {line['id']!r} is answered twice")
+            if "error" not in line:
+                has_parts = any("parts" in match for match in line["matches"])
+                size = (line["width"], line["height"]) if has_parts else (0, 0)
+                answers[line["id"]] = [Match.from_dict(match, size) for match in line["matches"]]
+    return answers
+
+
+def score(
+    benchmarks: Mapping[str, Benchmark], answers: Answers
+) -> tuple[dict[str, list[Figure]], dict[str, str]]:
+    """Each benchmark's figures, and why any other has none.
+
+    A benchmark needs all of its answers: counting a missing one as "nobody" would reward silence.
+    """
+    figures, skipped = {}, {}
+    for name, benchmark in benchmarks.items():
+        missing = [request.id for request in benchmark.requests if request.id not in answers]
+        if missing:
+            skipped[name] = (
+                f"{len(missing)} of {len(benchmark.requests)} requests have no answer, such as {missing[0]}"
+            )
+        else:
+            figures[name] = benchmark.score(answers)
+    return figures, skipped

@@ -1,0 +1,144 @@
+"""Facts about one person, each given only where the evidence is good. None is about who they are."""
+
+import numpy as np
+
+from deixis.anatomy import JOINT
+from deixis.geometry import Box, Floats, areas, pairwise_inside, suppress
+from deixis.models.compact.body import Reading
+from deixis.models.compact.colours import SHADES
+from deixis.models.compact.detector import Regions
+from deixis.models.compact.queries import Queries
+from deixis.models.compact.wardrobe import GROUP, Wardrobe
+from deixis.results import Pose
+
+UNKNOWN_COLOUR = "unknown"
+"""The value for a garment that is surely there, but has no one colour."""
+
+# Each garment's least share of the person, and the least certainty at which it is named.
+_GARMENTS = {
+    "coat": (0.12, 0.8),
+    "dress": (0.2, 0.8),
+    "upper_clothes": (0.08, 0.6),
+    "pants": (0.06, 0.8),
+    "skirt": (0.06, 0.8),
+    "hat": (0.008, 0.8),
+    "sunglasses": (0.002, 0.8),
+    "scarf": (0.02, 0.85),
+    "glove": (0.004, 0.85),
+    "shoes": (0.012, 0.8),
+}
+_COLOUR_VOTES = 0.38
+_LEAST_HEIGHT = 40  # pixels; below that, clothes are a guess
+_LEAST_COLOUR_PIXELS = 60
+_HAIR = {
+    "dark": ("black", "charcoal", "dark brown", "navy"),
+    "brown": ("brown", "maroon"),
+    "blond": ("tan", "cream", "yellow"),
+}
+
+HOLDABLE = (
+    "a tennis racket", "a baseball bat", "a golf club", "a ball", "a frisbee", "a skateboard", "a surfboard",
+    "a kite", "an umbrella", "a phone", "a camera", "a remote control", "a microphone", "a book", "a laptop",
+    "a bag", "a suitcase", "a cup", "a bottle", "a wine glass", "a plate", "a knife", "a toothbrush",
+    "a sandwich", "a slice of pizza", "a banana", "a doughnut", "a guitar", "flowers", "a teddy bear",
+)  # fmt: skip
+_NOT_HELD = ("a hand", "an arm", "a person", "clothing", "a glove", "a table")
+_HELD_CHANCE = 0.2  # of the detector's own score, which seldom passes 0.5
+
+
+def attributes_of(reading: Reading, regions: Regions, queries: Queries) -> dict[str, str]:
+    """Garments with their colours, then any of `hair`, `posture` and `holding`, then `position`."""
+    facts: dict[str, str | None] = {}
+    if max(reading.box.width, reading.box.height) >= _LEAST_HEIGHT:
+        wardrobe = Wardrobe.of(reading)
+        facts |= garments_of(wardrobe, reading.box.area / 2)
+        facts["hair"] = _hair(wardrobe)
+        facts["posture"] = posture_of(reading.pose)
+        facts["holding"] = thing_held(reading.pose, reading.box, regions, queries)
+    facts["position"] = ("left", "middle", "right")[
+        np.digitize(reading.box.centre[0] / reading.picture.width, (0.38, 0.62))
+    ]
+    return {name: value for name, value in facts.items() if value}
+
+
+def garments_of(wardrobe: Wardrobe, person_pixels: float) -> dict[str, str]:
+    def colour(group: str) -> str:
+        name, votes = wardrobe.colour(group)
+        enough = wardrobe.share[GROUP[group]] * person_pixels >= _LEAST_COLOUR_PIXELS
+        return name if enough and votes >= _COLOUR_VOTES else UNKNOWN_COLOUR
+
+    def worn(group: str, least_share: float, least_certainty: float) -> bool:
+        return bool(
+            wardrobe.share[GROUP[group]] >= least_share
+            and wardrobe.certainty[GROUP[group]] >= least_certainty
+        )
+
+    garments = {group: colour(group) for group, least in _GARMENTS.items() if worn(group, *least)}
+    if not garments.keys() & {"coat", "dress"} and worn("top", 0.12, 0.7):
+        garments["upper_clothes"] = colour("top")  # sure of clothing there, if not of its kind
+    return garments
+
+
+def posture_of(pose: Pose) -> str | None:
+    """`standing`, `sitting` or `lying`, from the slopes of the trunk, thighs and shins."""
+
+    def segments(upper: str, lower: str) -> Floats:
+        ends = [(JOINT[f"{side}_{upper}"], JOINT[f"{side}_{lower}"]) for side in ("left", "right")]
+        return np.array([pose.xy[b] - pose.xy[a] for a, b in ends if pose.seen[a] and pose.seen[b]]).reshape(
+            -1, 2
+        )
+
+    trunks, thighs, shins = segments("shoulder", "hip"), segments("hip", "knee"), segments("knee", "ankle")
+    if not len(trunks) or not len(thighs):
+        return None
+    trunk = trunks.mean(0)
+    length = max(float(np.hypot(*trunk)), 1e-6)
+    upright, drops = trunk[1] / length, thighs[:, 1] / length  # a standing thigh drops about 0.75 trunks
+    if abs(upright) < 0.35 and (np.abs(drops) < 0.3).all() and (thighs[:, 0] * trunk[0] > 0).all():
+        return "lying"
+    if upright > 0.8 and (drops < 0.25).all():
+        return "sitting"
+    slopes = np.vstack([thighs, shins])
+    if (
+        upright > 0.93
+        and len(thighs) == 2
+        and (drops > 0.55).all()
+        and (np.abs(slopes[:, 0]) < 0.45 * slopes[:, 1]).all()
+    ):
+        return "standing"
+    return None
+
+
+def thing_held(pose: Pose, box: Box, regions: Regions, queries: Queries) -> str | None:
+    """The likeliest portable thing that the detector sees at one of the person's hands."""
+    arms = [(JOINT[f"{side}_elbow"], JOINT[f"{side}_wrist"]) for side in ("left", "right")]
+    hands = [
+        pose.xy[wrist] + 0.3 * (pose.xy[wrist] - pose.xy[elbow]) * pose.seen[elbow]
+        for elbow, wrist in arms
+        if pose.seen[wrist]
+    ]
+    if not hands:
+        return None
+    reach = 0.05 * np.sqrt(box.area)
+    grips = [(x - reach, y - reach, x + reach, y + reach) for x, y in hands]
+    at_hand = (pairwise_inside(grips, regions.boxes).max(0) > 0.15) & (areas(regions.boxes) < 1.5 * box.area)
+    near = regions[np.flatnonzero(at_hand).tolist()]
+    chances, kinds = near.logits(queries((*HOLDABLE, *_NOT_HELD))).sigmoid().max(1)
+    for row in suppress(near.boxes, chances, 0.6):
+        if kinds[row] < len(HOLDABLE) and chances[row] >= _HELD_CHANCE:
+            return HOLDABLE[kinds[row]]
+    return None
+
+
+def _hair(wardrobe: Wardrobe) -> str | None:
+    hair, face, hat = (wardrobe.share[GROUP[group]] for group in ("hair", "face", "hat"))
+    if hair < 0.012 or hair < 2 * hat or wardrobe.certainty[GROUP["hair"]] < 0.8:
+        return None
+    shades = wardrobe.shades[GROUP["hair"]]
+    shares = {
+        name: shades[[SHADES.index(shade) for shade in members]].sum() for name, members in _HAIR.items()
+    }
+    colour = next((name for name, share in shares.items() if share > 0.55), "")
+    # Against the face's size, which says little when the head is turned away.
+    is_long = face > 0.012 and 1.7 * face < hair < 5 * face and hair > 0.05
+    return f"{'long' if is_long else ''} {colour}".strip() or None

@@ -1,0 +1,84 @@
+"""A question as data, for batches and benchmarks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from deixis.errors import InputError
+from deixis.geometry import Box
+from deixis.media.video import is_video
+from deixis.models.interface import Model, Scene
+from deixis.results import Answer
+
+TASKS = ("find", "describe", "point")
+DETAILS = ("pose", "parts", "caption")
+
+_FIELDS = ("id", "task", "image", "text", "box", "best", "with")
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str | int
+    task: str
+    image: Path
+    text: str | None = None
+    box: Box | None = None
+    best: bool = False
+    details: tuple[str, ...] | None = None
+    """Some of `DETAILS`. None leaves it to the task: `describe` gives a caption, and `find` only boxes."""
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any], folder: Path) -> Self:
+        """A relative `image` is taken to lie in `folder`."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        if unknown := given.keys() - _FIELDS:
+            raise InputError(f"unknown field {min(unknown)!r}; a request has {', '.join(_FIELDS)}")
+        task, details = given.get("task", "find" if "text" in given else "describe"), given.get("with")
+        if task not in TASKS:
+            raise InputError(f"the task is one of {', '.join(TASKS)}, not {task!r}")
+        if not isinstance(given.get("image"), str):
+            raise InputError('the request needs "image", the path of a picture')
+        if task == "find" and "text" not in given:
+            raise InputError('a find request needs "text"')
+        if not isinstance(given.get("best", False), bool):
+            raise InputError(f'"best" is true or false, not {given["best"]!r}')
+        if details is not None and not (
+            isinstance(details, list) and all(each in DETAILS for each in details)
+        ):
+            raise InputError(f'"with" is a list of any of {", ".join(DETAILS)}, not {details!r}')
+        return cls(
+            given["id"],
+            task,
+            folder / given["image"],
+            given.get("text"),
+            Box.of(given["box"]) if "box" in given else None,
+            given.get("best", False),
+            None if details is None else tuple(details),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        values = (self.id, self.task, str(self.image), self.text, self.box, self.best or None, self.details)
+        return {name: value for name, value in zip(_FIELDS, values, strict=True) if value is not None}
+
+
+class Answerer:
+    """Answers requests, and looks at a picture only once for as long as they stay on it."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._latest: tuple[Path, Scene] | None = None
+
+    def __call__(self, request: Request) -> Answer:
+        if request.task == "point" and is_video(request.image):
+            return self._model.point_clip(request.image, request.text, best=request.best)
+        if self._latest is None or self._latest[0] != request.image:
+            self._latest = None  # free the last picture before reading the next
+            self._latest = request.image, self._model.look(request.image)
+        scene = self._latest[1]
+        details = {} if request.details is None else {name: name in request.details for name in DETAILS}
+        if request.task == "find":
+            return scene.find(request.text or "", best=request.best, **details)
+        if request.task == "describe":
+            return scene.describe(request.box, **details)
+        return scene.point(request.text, best=request.best)

@@ -1,0 +1,10 @@
+"""Photos that come with deixis. CREDITS.md beside this file says whose they are."""
+
+from pathlib import Path
+
+TWO_PEOPLE = Path(__file__).with_name("two_people.jpg")
+"""An astronaut on the left and a photographer on the right."""
+COFFEE = Path(__file__).with_name("coffee.jpg")
+"""A cup of coffee, and nobody."""
+
+DEMO_PHRASE = "the man in a dark coat"
