@@ -15,7 +15,8 @@ import torch
 from deixis.datasets.pointing import Segment
 from deixis.datasets.pointing_scenes import SIDE, make_clip, make_still
 from deixis.evaluation.pointing import Scores, score_video
-from deixis.evaluation.pointing_metrics import Attempt, plot_roc
+from deixis.evaluation.pointing_metrics import Attempt
+from deixis.evaluation.pointing_plot import plot_roc
 from deixis.media.video import Frame
 from deixis.models.folders import read_manifest
 from deixis.models.yourefit.architecture import choose_architecture

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from deixis.errors import InputError
-from deixis.files import replacing
 from deixis.geometry import Box, Floats
 
 THRESHOLDS = (0.25, 0.5, 0.75)
@@ -69,23 +66,6 @@ def roc_curve(truth: Sequence[bool], scores: Sequence[float]) -> tuple[Floats, F
 def area_under(curve: tuple[Floats, Floats]) -> float:
     false, true = curve
     return float((np.diff(false) * (true[1:] + true[:-1]) / 2).sum())
-
-
-def plot_roc(curves: dict[str, tuple[Floats, Floats]], path: Path) -> None:
-    """Write the named curves in the format that the name's suffix asks for."""
-    from matplotlib.figure import Figure
-
-    figure = Figure((4.5, 4.5), layout="constrained")
-    axes = figure.subplots()
-    for name, curve in curves.items():
-        axes.plot(*curve, label=f"{name} (area {area_under(curve):.2f})".replace("$", r"\$"))
-    axes.plot((0, 1), (0, 1), ":", color="grey")
-    axes.set(xlabel="False positive rate", ylabel="True positive rate", title="Canonical frames")
-    axes.legend(loc="lower right")
-    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-        raise InputError(f"cannot tell a plot's format from the name {path}; end it in .png, .svg or .pdf")
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=150)
 
 
 def _percent(part: int, whole: int) -> float:

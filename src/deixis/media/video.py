@@ -49,6 +49,12 @@ def is_video(path: StrPath) -> bool:
     return Path(path).suffix.lower() in SUFFIXES
 
 
+def check_video(path: StrPath) -> None:
+    """Refuse a file that cannot be opened, before any slow work."""
+    with open_media(path):
+        pass
+
+
 def read_frames(path: StrPath, rate: float | None = None) -> Iterator[Frame]:
     """Yield every frame, or `rate` frames a second, as a player would show them."""
     sampler = Sampler(rate) if rate else None

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from deixis.errors import InputError, ModelError
+from deixis.errors import InputError, UnsupportedError
 from deixis.files import StrPath
 from deixis.geometry import Box
 from deixis.media.images import ImageSource, read_image
@@ -64,12 +64,12 @@ class Model(ABC):
 
     def watcher(self, text: str | None = None, *, best: bool = False) -> Watcher:
         """The same as `watch` for a camera's callback: `push` each frame, and `finish` at the end."""
-        phrase = _optional_phrase(text)
+        phrase = optional_phrase(text)
         return self._watcher(lambda start, end: phrase, best)
 
     def point_clip(self, path: StrPath, text: str | None = None, *, best: bool = False) -> ClipAnswer:
         """Every pointing gesture in a video file. With no `text`, each gets the words spoken with it."""
-        if _optional_phrase(text) is not None:
+        if optional_phrase(text) is not None:
             return answer_clip(self.watcher(text, best=best), path, text, self.name)
         # Transcribed at the first gesture, so that a clip with none never loads Whisper.
         transcript = cache(lambda: Transcript(self._listener.transcribe(path)))
@@ -80,7 +80,7 @@ class Model(ABC):
     def _look(self, picture: Image.Image, path: str | None) -> "Scene": ...
 
     def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
-        raise ModelError(f"the model {self.name} cannot read pointing; use {_POINTERS}")
+        raise UnsupportedError(f"the model {self.name} cannot read pointing; use {_POINTERS}")
 
     @cached_property
     def _listener(self) -> "Listener":
@@ -134,7 +134,7 @@ class Scene:
         Either cue is enough alone. With no gesture and no words that name a thing, there is no match.
         `best` forces the single best candidate, however poor, as benchmarks expect.
         """
-        phrase = _optional_phrase(text)
+        phrase = optional_phrase(text)
         parse = parse_phrase(phrase)
         referent = self._point(phrase, parse, best)
         answer = self._answer(referent.matches, text)
@@ -152,8 +152,8 @@ class Scene:
     def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
         raise self._cannot("read pointing", _POINTERS)
 
-    def _cannot(self, job: str, able: str) -> ModelError:
-        return ModelError(f"the model {self._model_name} cannot {job}; use {able}")
+    def _cannot(self, job: str, able: str) -> UnsupportedError:
+        return UnsupportedError(f"the model {self._model_name} cannot {job}; use {able}")
 
     def _answer(self, matches: Sequence[Match], text: str | None = None) -> Answer:
         return Answer(
@@ -188,6 +188,6 @@ def check_phrase(text: str) -> str:
     return phrase
 
 
-def _optional_phrase(text: str | None) -> str | None:
+def optional_phrase(text: str | None) -> str | None:
     """Pointing needs no words, so a blank phrase is no phrase."""
     return None if text is None or (isinstance(text, str) and not text.strip()) else check_phrase(text)

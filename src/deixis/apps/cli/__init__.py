@@ -6,14 +6,19 @@ from typing import Annotated
 
 import typer
 
-from deixis.apps.cli import batch, evaluate, people, train
+from deixis.apps.cli import batch, evaluate, people, pointing, train, yourefit
 from deixis.errors import DeixisError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (people.demo, people.find, people.describe, batch.batch):
+for command in (people.demo, people.find, people.describe, pointing.point, batch.batch):
     app.command()(command)
+evaluate.app.command("pointing")(pointing.evaluate)
+train.app.command()(yourefit.yourefit)
+data = typer.Typer(help="Build data sets.", no_args_is_help=True, rich_markup_mode=None)
+data.command("pointing")(pointing.draft)
+app.add_typer(data, name="data")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 

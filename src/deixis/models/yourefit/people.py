@@ -13,6 +13,7 @@ from deixis.anatomy import JOINTS
 from deixis.errors import ModelError
 from deixis.geometry import Floats
 from deixis.models.compact.body import Reading
+from deixis.models.compact.model import load
 from deixis.models.compact.pointing.pointer import Pointer
 from deixis.pointing.results import Gesture
 
@@ -43,8 +44,6 @@ class PeopleReader:
 
     @cached_property
     def pointer(self) -> Pointer:
-        from deixis.models.compact.model import load
-
         return load("compact", str(self._device)).pointer
 
     def read(self, picture: Image.Image) -> People:
@@ -58,7 +57,9 @@ def inpaint(picture: Image.Image, mask: NDArray[np.bool_]) -> Image.Image:
     try:
         from skimage.restoration import inpaint_biharmonic
     except ImportError:
-        raise ModelError("painting people out needs scikit-image: pip install 'deixis[train]'") from None
+        raise ModelError(
+            "painting people out needs scikit-image: in the deixis folder, run pip install '.[train]'"
+        ) from None
     if not mask.any():
         return picture.copy()
     small = picture.copy()

@@ -9,7 +9,6 @@ from PIL import Image
 
 from deixis.geometry import Box, pairwise_inside, suppress
 from deixis.models.compact.body import Body, Reading
-from deixis.models.compact.crops import DETAILED
 from deixis.models.compact.people import Survey
 from deixis.models.compact.pointing.hands import fingertip_of, lone_gesture
 from deixis.models.compact.pointing.things import chances_of
@@ -42,7 +41,7 @@ class GestureReader:
     def read(self, picture: Image.Image, survey: Survey, most_people: int = _MOST_PEOPLE) -> Gestures:
         """In a crowd, only the largest people are read."""
         boxes = [box for box, chance in zip(survey.boxes, survey.chances, strict=True) if chance >= _PERSON]
-        people = self._people(picture, sorted(boxes, key=lambda box: -box.area)[:most_people])
+        people = self._body.read(picture, sorted(boxes, key=lambda box: -box.area)[:most_people])
         hands = self._found(survey, "a human hand", _HAND)
         whole = [person.box.grown(1.1) for person in people if shows_upper_body(person.pose)]
         loose = [hand for hand in hands if not (pairwise_inside(hand, whole) > 0.5).any()]
@@ -52,10 +51,7 @@ class GestureReader:
 
     def follow(self, picture: Image.Image, people: Sequence[Box], lone_arms: Sequence[LoneArm]) -> Gestures:
         """The same without the detector, from where everyone was a moment ago."""
-        return self._gestures(picture, self._people(picture, people), lone_arms, [])
-
-    def _people(self, picture: Image.Image, boxes: Sequence[Box]) -> list[Reading]:
-        return self._body.read(picture, boxes, DETAILED)
+        return self._gestures(picture, self._body.read(picture, people, mirror=False), lone_arms, [])
 
     def _gestures(
         self,

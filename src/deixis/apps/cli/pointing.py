@@ -1,0 +1,159 @@
+"""`deixis point`, `deixis eval pointing` and `deixis data pointing`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.markup import escape
+from rich.table import Column, Table
+
+from deixis.apps.cli.options import AsJson, Best, Device, Draw, needing_extra
+from deixis.apps.cli.output import check_drawing, report
+from deixis.errors import InputError
+from deixis.media.images import check_image
+from deixis.media.video import check_video, is_video
+from deixis.models import load
+from deixis.models.interface import optional_phrase
+from deixis.pointing.results import ClipAnswer, Gesture, PointAnswer
+
+Pointer = Annotated[str, typer.Option("--model", help="compact, or a yourefit training run's folder.")]
+
+_TABLES = {"stills": "stills", "clips": "clips, best moment", "canonical_boxes": "canonical frames"}
+
+
+def point(
+    source: Annotated[Path, typer.Argument(metavar="IMAGE_OR_CLIP", help="A picture, or a video file.")],
+    phrase: Annotated[
+        str | None, typer.Argument(help='Such as "that cup". [default: a clip\'s speech]')
+    ] = None,
+    best: Best = False,
+    model: Pointer = "compact",
+    device: Device = None,
+    as_json: AsJson = False,
+    draw: Draw = None,
+) -> None:
+    """Find what someone points at."""
+    optional_phrase(phrase)
+    (check_video if is_video(source) else check_image)(source)
+    check_drawing(draw, source)
+    loaded = load(model, device=device)
+    answer = (
+        loaded.point_clip(source, phrase, best=best)
+        if is_video(source)
+        else loaded.look(source).point(phrase, best=best)
+    )
+    if not as_json:
+        typer.echo("\n".join(_gestures(answer)))
+    report(answer, as_json=as_json, draw=draw)
+
+
+def evaluate(
+    data: Annotated[Path, typer.Option(help="YouRefIt's folder, or one with stills.jsonl or clips.jsonl.")],
+    split: Annotated[str, typer.Option(help="The part of the data to score on.")] = "test",
+    model: Pointer = "compact",
+    baseline: Annotated[
+        str | None, typer.Option(help="Gesture only: ray15, ray30, or saliency from --model's run.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Score these answers instead of a model's.")
+    ] = None,
+    words: Annotated[bool, typer.Option(help="Give the model the phrases.")] = True,
+    roc: Annotated[
+        Path | None, typer.Option(help="Plot the canonical frames' ROC curve to this file.")
+    ] = None,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score pointing as YouRefIt does: boxes by IoU and size, and canonical frames."""
+    from deixis.datasets.pointing import PointingData, read_pointing
+    from deixis.evaluation.pointing import score_model, score_predictions
+
+    labelled = read_pointing(data, split)
+    if predictions and baseline:
+        raise InputError("give --predictions or --baseline, not both")
+    if roc:
+        with needing_extra("train"):
+            from deixis.evaluation.pointing_plot import check_plot_format, plot_roc
+        check_plot_format(roc)
+        if baseline or not labelled.segments:
+            raise InputError("--roc needs clips in the data, and a model or answers for them")
+    if predictions:
+        scores = score_predictions(predictions, labelled)
+    elif baseline:
+        from deixis.models.yourefit.baselines import GestureOnly
+
+        if not labelled.stills:
+            raise InputError(f"the gesture-only baselines are for stills, and {data} has none")
+        run = None if model == "compact" else Path(model)
+        scores = score_model(GestureOnly(baseline, run, device), PointingData(labelled.stills))
+    else:
+        scores = score_model(load(model, device=device), labelled, words=words)
+
+    if as_json:
+        typer.echo(json.dumps({"version": 1} | scores.to_dict()))
+    else:
+        _print_scores(scores.to_dict())
+    if roc:
+        if scores.roc is None:
+            raise InputError("there is no ROC curve, because the frames are all canonical or none is")
+        plot_roc({str(predictions or model): scores.roc}, roc)
+
+
+def draft(
+    videos: Annotated[list[Path], typer.Argument(help="Video files, or folders of them.")],
+    out: Annotated[Path, typer.Option(help="The manifest to write; name it clips.jsonl.")],
+    text: Annotated[
+        str | None, typer.Option(help="One phrase for all. [default: each gesture's speech]")
+    ] = None,
+    model: Pointer = "compact",
+    device: Device = None,
+) -> None:
+    """Pre-fill a video manifest from your own recordings, for you to correct."""
+    from deixis.evaluation.pointing_drafts import draft_manifest
+
+    count = draft_manifest(load(model, device=device), videos, out, text)
+    typer.echo(f"Wrote {count} model-labelled segments to {out}", err=True)
+    raise typer.Exit(0 if count else 1)
+
+
+def _gestures(answer: PointAnswer) -> Iterator[str]:
+    if not isinstance(answer, ClipAnswer):
+        yield _aim(answer.gesture).capitalize()
+        return
+    for moment in answer.moments:
+        words = f", {json.dumps(moment.text, ensure_ascii=False)}" if moment.text else ""
+        target = ",".join(f"{edge:.0f}" for edge in moment.matches[0].box) if moment.matches else None
+        yield f"{moment.start:.1f} to {moment.end:.1f} s{words}: {f'box {target}' if target else 'no match'}"
+    yield (
+        "Best moment:" if answer.matches else "No moment has a match." if answer.moments else "Nobody points."
+    )
+
+
+def _aim(gesture: Gesture | None) -> str:
+    if gesture is None:
+        return "nobody points."
+    origin, tip = (
+        ",".join(f"{value:.0f}" for value in point) for point in (gesture.origin, gesture.fingertip)
+    )
+    return f"{gesture.arm or 'an'} arm points from {origin} through {tip} (score {gesture.score:.2f})."
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    numbers = (Column(name, justify="right") for name in ("cases", "IoU 0.25", "IoU 0.5", "IoU 0.75"))
+    table = Table("set", "subset", *numbers, box=box.SIMPLE_HEAD, pad_edge=False)
+    for key, name in _TABLES.items():
+        for subset, row in scores.get(key, {}).items():
+            table.add_row(name, escape(subset), *map(str, row.values()))
+    if table.rows:
+        Console().print(table)
+    if rest := scores.get("not_pointing"):
+        typer.echo(f"Nobody points: no match in {rest['no_match']} of {rest['count']}")
+    if found := scores.get("canonical_frames"):
+        typer.echo(
+            f"Canonical frames, of {found['count']}: precision {found['precision']}, "
+            f"recall {found['recall']}, F1 {found['f1']} (calling every frame canonical: {found['f1_always']})"
+        )
