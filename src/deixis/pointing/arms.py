@@ -24,6 +24,7 @@ SIDES = ("left", "right")
 # An adult's proportions, in torsos (shoulders to hips).
 _SHOULDERS, _UPPER_ARM, _FOREARM, _NECK, _HAND = 0.7, 0.6, 0.5, 0.42, 0.36
 _JOINT_ERROR = 0.04
+_GUESSED = 0.05  # the confidence from which a hidden hip or knee is still a fair guess
 _LIFTED = 0.3  # a hand's breadth beyond a resting place, and as much again for the joints' error
 _ASTRAY = 70  # degrees between the two rays; in YouRefIt, nine in ten are within 25 of each other
 _MIRROR_IMAGE = 0.25
@@ -46,7 +47,7 @@ class Arm:
 
 def shows_upper_body(pose: Pose) -> bool:
     """Whether the shoulders are in view, without which joints say little about an arm."""
-    return max(pose[f"{side}_shoulder"][2] for side in SIDES) >= SEEN
+    return max(pose[f"{side}_shoulder"][2] for side in SIDES) >= SEEN / 2
 
 
 def read_gestures(
@@ -60,16 +61,22 @@ def read_gestures(
     for side, other in (SIDES, SIDES[::-1]):
         if pose[f"{side}_wrist"][2] < SEEN / 2:
             continue
-        arm = Arm(side, pose[f"{side}_elbow"][:2], pose[f"{side}_wrist"][:2], _HAND * body.torso)
+        elbow, sureness = body.elbow(side)
+        arm = Arm(side, _point(elbow), pose[f"{side}_wrist"][:2], _HAND * body.torso)
         tip, error = fingertip(arm), _JOINT_ERROR * body.torso
-        rays = [make_ray("forearm", arm.elbow, tip, error)]
-        score = expit((body.lift(side) - _LIFTED) / 0.07) * min(1.0, pose[f"{side}_wrist"][2] / SEEN)
+        rays = [make_ray("forearm", arm.elbow, tip, error / sureness)]
+        score = expit((body.lift(side) - _LIFTED) / 0.07) * min(1.0, pose[f"{side}_wrist"][2] / (2 * SEEN))
         score *= 1 - 0.7 * body.mirroring(side, other)
         if body.eye is not None:
             rays.insert(0, make_ray("eye", _point(body.eye), tip, error))
             score *= body.aiming(arm, tip)
         gestures.append(Gesture(tip, tuple(rays), float(score), side, person))
     return gestures
+
+
+def torso_length(pose: Pose) -> float:
+    """In pixels, without any foreshortening."""
+    return _Body(pose).torso
 
 
 def facing_camera(pose: Pose) -> float:
@@ -94,17 +101,26 @@ class _Body:
         )
         self._down = (hips - self._neck) / abs(hips - self._neck) if hips and hips != self._neck else 1j
 
+    def elbow(self, side: str) -> tuple[complex, float]:
+        """Its place and confidence. One that is unseen, or too far from the wrist, lies on a straight arm."""
+        shoulder, elbow, wrist = (self._at(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist"))
+        confidence = self._pose[f"{side}_elbow"][2]
+        if confidence >= SEEN and abs(wrist - elbow) < 1.5 * _FOREARM * self.torso:
+            return elbow, confidence
+        return (shoulder + wrist) / 2, SEEN
+
     def lift(self, side: str) -> float:
         """How far the wrist is from the nearest place where it could be resting."""
         shoulder = self._at(f"{side}_shoulder")
         hips = {
-            each: self._middle(f"{each}_hip") or self._at(f"{each}_shoulder") + self._down * self.torso
+            each: self._middle(f"{each}_hip", least=_GUESSED)
+            or self._at(f"{each}_shoulder") + self._down * self.torso
             for each in SIDES
         }
         places = [
             (shoulder + 0.9 * self.torso * 1j, shoulder + 1.4 * self.torso * 1j),
             (hips["left"], hips["right"]),
-            *((hips[each], self._middle(f"{each}_knee") or hips[each]) for each in SIDES),
+            *((hips[each], self._middle(f"{each}_knee", least=_GUESSED) or hips[each]) for each in SIDES),
         ]
         return min(_distance(self._at(f"{side}_wrist"), *place) for place in places) / self.torso
 
@@ -130,8 +146,8 @@ class _Body:
     def _at(self, joint: str) -> complex:
         return complex(*self._pose[joint][:2])
 
-    def _middle(self, *joints: str) -> complex | None:
-        seen = [self._at(joint) for joint in joints if self._pose[joint][2] >= SEEN]
+    def _middle(self, *joints: str, least: float = SEEN) -> complex | None:
+        seen = [self._at(joint) for joint in joints if self._pose[joint][2] >= least]
         return sum(seen) / len(seen) if seen else None
 
     def _length(self, start: str, end: str) -> float:

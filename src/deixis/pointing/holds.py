@@ -24,7 +24,9 @@ _MOST_KEPT = 8  # frames of one hold
 # In eye-to-fingertip lengths. An arm is raised through about one length in under a second, and a held
 # one sways by a few hundredths from frame to frame.
 _MOVING = 0.6  # a second
-_NEW_AIM = 0.35
+_NEW_AIM, _SAME_PLACE = 0.35, 0.2
+_UNMISTAKABLE = 0.8  # the score from which an arm is pointing already in the first frame
+_AT_REST = 0.4  # scales the score of a hand that is where it began
 
 
 @dataclass
@@ -85,6 +87,7 @@ class GestureWatcher(Watcher, Generic[Seen]):
         self._holds: Holds[tuple[Gesture, Seen]] = Holds()
         self._before: _Frame[Seen] | None = None
         self._now: _Frame[Seen] | None = None
+        self._resting: list[Gesture] = []
 
     def finish(self) -> list[Moment]:
         ended = self._judge(None) + self._holds.close()
@@ -104,13 +107,21 @@ class GestureWatcher(Watcher, Generic[Seen]):
     def _see(self, time: float, picture: Image.Image) -> list[Moment]:
         return [self._moment(hold) for hold in self._judge(_Frame(time, *self._read(time, picture)))]
 
+    def _novelty(self, gesture: Gesture) -> float:
+        return _AT_REST if any(_shift(place, gesture) < _SAME_PLACE for place in self._resting) else 1.0
+
     def _judge(self, after: _Frame[Seen] | None) -> list[Hold[tuple[Gesture, Seen]]]:
         before, now = self._before, self._now
         self._before, self._now = now, after
         if now is None:
             return []
+        if before is None:
+            # People begin at rest, wherever that leaves their hands: on a desk, or on the arm of a chair.
+            self._resting = [each for each in now.gestures if each.score < _UNMISTAKABLE]
         neighbours = [frame for frame in (before, after) if frame is not None]
-        scores = [each.score * _stillness(each, now.time, neighbours) for each in now.gestures]
+        scores = [
+            each.score * _stillness(each, now.time, neighbours) * self._novelty(each) for each in now.gestures
+        ]
         held = max(scores, default=0.0)
         self.on_verdict(Verdict(now.time, held, self._box(now.seen)))
         if held < HELD:

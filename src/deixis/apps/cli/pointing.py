@@ -155,5 +155,5 @@ def _print_scores(scores: dict[str, Any]) -> None:
     if found := scores.get("canonical_frames"):
         typer.echo(
             f"Canonical frames, of {found['count']}: precision {found['precision']}, "
-            f"recall {found['recall']}, F1 {found['f1']} (calling every frame canonical: {found['f1_always']})"
+            f"recall {found['recall']}, F1 {found['f1']} (saying always: {found['f1_always']})"
         )

@@ -47,7 +47,7 @@ class PeopleReader:
         return load("compact", str(self._device)).pointer
 
     def read(self, picture: Image.Image) -> People:
-        arms = self.pointer.reader.read(picture, self.pointer.surveyor.survey(picture, closer=False))
+        arms = self.pointer.see(picture, self.pointer.surveyor.survey(picture, closer=False)).arms
         poses = np.array([person.pose.keypoints for person in arms.people]) if arms.people else NO_POSES
         return People(picture, poses, arms.gestures, arms.people)
 

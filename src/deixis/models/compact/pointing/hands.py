@@ -1,34 +1,74 @@
 """Fingertips. The body network has no hand joints, so they come from detected hands and from its masks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
-from deixis.anatomy import PART
-from deixis.geometry import Box, Floats
+from deixis.anatomy import JOINT, PART
+from deixis.geometry import Box, Floats, pairwise_inside
 from deixis.models.compact.body import Reading
 from deixis.models.compact.crops import Window
-from deixis.pointing.arms import Arm
+from deixis.pointing.arms import SIDES, Arm, torso_length
 from deixis.pointing.rays import make_ray
 from deixis.pointing.results import Gesture, Point
+from deixis.results import Pose
 
 _HAND_PARTS = [PART[name] for name in ("left_arm", "right_arm", "glove")]
+_ARM_JOINTS = ("shoulder", "elbow", "wrist")
 _FEWEST_CELLS = 4
+_SURE = 0.6  # the confidence of a wrist that a detected hand vouches for
 _REACHING = 0.3  # the score of a lone arm with no finger out: some people point with the whole hand
 _SURROUNDINGS, _CELLS, _LEVELS = 1.7, 96, 12  # of the patch in which a hand is told from its background
 
 
-def fingertip_of(arm: Arm, reading: Reading, hands: Sequence[Box]) -> Point:
+def with_hands(people: Sequence[Reading], hands: Sequence[Box]) -> list[tuple[Pose, dict[str, Box]]]:
+    """Each person's pose with its wrists moved to the detected hands, and those hands by side."""
+    arms = [(index, side) for index in range(len(people)) for side in SIDES]
+    costs = np.reshape(
+        [_mismatch(people[index], side, hand) for index, side in arms for hand in hands],
+        (len(arms), len(hands)),
+    )
+    keypoints = [person.pose.keypoints.copy() for person in people]
+    held: list[dict[str, Box]] = [{} for _ in people]
+    for row, column in zip(*linear_sum_assignment(np.minimum(costs, 1)), strict=True):
+        if costs[row, column] < 1:
+            (index, side), hand = arms[row], hands[column]
+            shoulder, elbow, wrist = (keypoints[index][JOINT[f"{side}_{joint}"]] for joint in _ARM_JOINTS)
+            if wrist[2] < _SURE or math.dist(wrist[:2], hand.centre) > max(hand.width, hand.height):
+                behind = elbow if elbow[2] >= _SURE else shoulder
+                wrist[:2] = _exit(hand.grown(0.8), 2 * np.array(hand.centre) - behind[:2])
+            wrist[2], held[index][side] = max(wrist[2], _SURE), hand
+    for index, side in arms:  # a network in doubt puts both wrists on the one hand that it can see
+        wrist = keypoints[index][JOINT[f"{side}_wrist"]]
+        others = held[index].values() if side not in held[index] else ()
+        if any(math.dist(wrist[:2], hand.centre) < max(hand.width, hand.height) for hand in others):
+            wrist[2] = 0
+    return [(Pose(points), sides) for points, sides in zip(keypoints, held, strict=True)]
+
+
+def _mismatch(person: Reading, side: str, hand: Box) -> float:
+    """Under 1 if the hand can be this arm's. The less sure the wrist, the further off its hand may be."""
+    torso, (*wrist, confidence) = torso_length(person.pose), person.pose[f"{side}_wrist"]
+    shoulder = person.pose[f"{side}_shoulder"][:2]
+    if (
+        pairwise_inside(hand, person.box.grown(1.2))[0, 0] < 0.5
+        or math.dist(shoulder, hand.centre) > 2 * torso
+    ):
+        return math.inf
+    return math.dist(wrist, hand.centre) / torso / (0.4 + 1.6 * (1 - confidence) ** 2)
+
+
+def fingertip_of(arm: Arm, reading: Reading, hands: Mapping[str, Box]) -> Point:
     """The far end of a detected hand; failing that, of the arm's mask; failing that, a guess."""
     # From behind the wrist, so that a bent hand counts and the bare forearm does not.
     behind = np.add(arm.wrist, arm.elbow) / 2
-    hand = min(hands, key=lambda box: math.dist(box.centre, arm.guessed_tip), default=None)
-    if hand is not None and math.dist(hand.centre, arm.wrist) < arm.hand_length:
+    if hand := hands.get(arm.side):
         outline = hand_points(reading.picture, hand)
         return _far_end(outline, behind) if len(outline) else _exit(hand, behind)
     rows, columns = reading.chances.shape[1:]

@@ -42,7 +42,7 @@ class Pointer:
         self.reader = GestureReader(body, self._queries)
 
     def see(self, picture: Image.Image, survey: Survey) -> Sight:
-        return Sight(picture, survey, self.reader.read(picture, survey))
+        return Sight(picture, survey, self.reader.read(picture, self.reader.cast(survey)))
 
     def point(self, sight: Sight, parse: Parse, best: bool) -> Referent:
         return self.resolve(sight, [[gesture] for gesture in sight.arms.gestures], [], parse, best)

@@ -1,5 +1,7 @@
 """What the detector says of a named thing, or of any thing."""
 
+import re
+
 import numpy as np
 
 from deixis.geometry import Floats
@@ -22,6 +24,11 @@ def chances_of(text: str | None, regions: Regions, queries: Queries) -> Floats:
     return np.asarray(regions.logits(queries(texts)).amax(1).double().sigmoid().numpy())
 
 
+def is_plural(thing: str) -> bool:
+    noun = re.split(r" (?:of|with|without|in|wearing|holding|made) ", thing)[0]
+    return noun.endswith(("s", "people", "children", "men")) and not noun.endswith(("ss", "us", "is"))
+
+
 def named(thing: str) -> str:
     """The form of query that the detector was trained on."""
-    return f"{'an' if thing[0] in 'aeiou' else 'a'} {thing}"
+    return thing if is_plural(thing) else f"{'an' if thing[0] in 'aeiou' else 'a'} {thing}"

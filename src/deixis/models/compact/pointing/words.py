@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 from PIL import Image, ImageStat
+from scipy.sparse.csgraph import connected_components
 
-from deixis.geometry import Box, Floats, suppress
+from deixis.geometry import Box, Floats, areas, pairwise_inside, pairwise_iou, suppress
 from deixis.models.compact.detector import Regions
-from deixis.models.compact.pointing.things import chances_of, named
+from deixis.models.compact.pointing.things import chances_of, is_plural, named
 from deixis.models.compact.queries import Queries
 from deixis.pointing import relations
 from deixis.pointing.results import Parse
@@ -18,6 +19,7 @@ PRESENT = 0.04
 """The chance below which a thing is taken not to be there."""
 
 _MOST_CANDIDATES = 60
+_NESTED = 0.2
 _PRONOUNS = {"him": "man", "her": "woman", "someone": "person", "somebody": "person"}
 
 
@@ -46,7 +48,34 @@ def find_candidates(regions: Regions, parse: Parse, queries: Queries) -> Candida
     rows = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= 1).all(1))
     rows = rows[np.argsort(-looks[rows])[: 5 * _MOST_CANDIDATES]]
     rows = rows[suppress(boxes[rows], looks[rows], 0.45)[:_MOST_CANDIDATES]]
-    return Candidates(boxes[rows], _calibrated(looks[rows]))
+    boxes, looks = boxes[rows], _calibrated(looks[rows])
+    if parse.target and is_plural(parse.target):
+        return _grouped(boxes, looks)
+    return Candidates(boxes, looks * _distinctness(boxes))
+
+
+def _distinctness(boxes: Floats) -> Floats:
+    """Marks down a box that is a large part of a likelier one, or holds one: a lamp's shade, or two cups."""
+    inside = pairwise_inside(boxes, boxes)
+    nested = (np.maximum(inside, inside.T) > 0.8) & (np.minimum(inside, inside.T) > 0.15)
+    return np.where(np.tril(nested, -1).any(1), _NESTED, 1.0)
+
+
+def _grouped(boxes: Floats, looks: Floats) -> Candidates:
+    """For a plural: likely things that touch become one box."""
+    likely = looks > looks.max(initial=0) / 3
+    # The detector also draws one box around things that stand far apart, which nobody points at.
+    members = (pairwise_inside(boxes, boxes) > 0.8) & likely[:, None] & ~np.eye(len(boxes), dtype=bool)
+    spans = (members.sum(0) > 1) & (areas(boxes) @ members < areas(boxes) / 2)
+    rest = Candidates(boxes[~likely | spans], (looks * np.where(spans, _NESTED, 1))[~likely | spans])
+    boxes, looks = boxes[likely & ~spans], looks[likely & ~spans]
+    count, labels = connected_components(pairwise_iou([Box(*box).grown(1.1) for box in boxes], boxes) > 0)
+    groups = [labels == label for label in range(count)]
+    unions = [(*boxes[group, :2].min(0), *boxes[group, 2:].max(0)) for group in groups]
+    return Candidates(
+        np.vstack([np.reshape(unions, (-1, 4)), rest.boxes]),
+        np.concatenate([[looks[group].max() for group in groups], rest.looks]),
+    )
 
 
 def _calibrated(scores: Floats) -> Floats:
