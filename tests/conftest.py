@@ -1,7 +1,18 @@
+import json
+import sys
+from collections import namedtuple
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
+
+import deixis
+from deixis.apps.cli import main
+from deixis.samples import TWO_PEOPLE
+
+Outcome = namedtuple("Outcome", "status out err")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -14,3 +25,73 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the reference material in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def compact():
+    """The default model with its real weights."""
+    return deixis.load()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, and gives its exit status and what it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["deixis", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def small_data(tmp_path_factory):
+    """A data folder of every kind of label, made from the sample photo. The labels are rough rectangles."""
+    root = tmp_path_factory.mktemp("data")
+    photo = Image.open(TWO_PEOPLE).resize((320, 160))
+    boxes = {1: [6, 5, 109, 155], 2: [160, 19, 103, 141]}
+    annotations = [
+        {
+            "id": name, "image_id": 1, "category_id": 1, "bbox": [x, y, w, h], "area": w * h / 2,
+            "keypoints": [value for joint in range(17) for value in (x + 5 * joint + 5, y + 8 * joint, 2)],
+            "segmentation": [[x, y, x + w, y, x + w, y + h, x, y + h]],
+        }
+        for name, (x, y, w, h) in boxes.items()
+    ]  # fmt: skip
+    phrases = [("orange suit", 1), ("left person", 1), ("man in black coat", 2), ("right person", 2)]
+    bands = np.zeros((160, 160), np.uint8)
+    bands[5:55, 45:95], bands[55:, 10:115] = 1, 2
+
+    def write(name, *records):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("\n".join(map(json.dumps, records)))
+
+    write(
+        "parts/ccp/labels.jsonl",
+        *({"id": i, "name": n, "cihp": [c]} for i, n, c in [(0, "null", 0), (1, "hair", 2), (2, "coat", 7)]),
+    )
+    for split in ("train", "val"):
+        image = {"id": 1, "file_name": "pair.png", "width": 320, "height": 160}
+        write(
+            f"people/{split}.json",
+            {"images": [image], "annotations": annotations, "categories": [{"id": 1, "name": "person"}]},
+        )
+        write(
+            f"people/refs_{split}.jsonl",
+            *({"image": "pair.png", "text": text, "bbox": boxes[who]} for text, who in phrases),
+        )
+        for source in ("ccp", "pascal"):
+            for kind, picture in (
+                ("images", photo.crop((0, 0, 160, 160))),
+                ("labels", Image.fromarray(bands)),
+            ):
+                (folder := root / "parts" / source / split / kind).mkdir(parents=True)
+                picture.save(folder / "one.png")
+    write("people/absent_val.jsonl", {"image": "pair.png", "text": "person with a kite", "why": "no kite"})
+    people = [{"ann_id": name, "bbox": box} for name, box in boxes.items()]
+    refs = [{"ann_id": who, "text": text} for text, who in phrases]
+    write("people/layouts_train.jsonl", {"width": 320, "height": 160, "persons": people, "refs": refs})
+    photo.save(root / "people" / "pair.png")
+    return root

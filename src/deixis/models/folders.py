@@ -9,6 +9,8 @@ from deixis.errors import ModelError
 from deixis.files import located, read_json, write_json
 
 MANIFEST = "deixis.json"
+RUN_RECORD = "run.json"
+"""Marks a training run's folder, which becomes a model's when the run finishes."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from deixis.errors import ModelError
 from deixis.files import StrPath
-from deixis.models.folders import read_manifest
+from deixis.models.folders import RUN_RECORD, read_manifest
 from deixis.models.interface import Model
 
 NAMED_MODELS = {"compact": "compact", "refhcm": "refhcm", "refhcm-tuned": "refhcm"}
@@ -39,6 +39,8 @@ def _kind_of(source: str | Path) -> str:
         if manifest.kind not in _KINDS:
             raise ModelError(f"{source} holds a {manifest.kind!r} model, unknown to this deixis; upgrade")
         return manifest.kind
+    if (source / RUN_RECORD).is_file():
+        raise ModelError(f"the training run in {source} has not finished; repeat its command to resume it")
     could_be_hub_id = len(source.parts) == 2 and not source.is_absolute() and not source.parent.exists()
     if source.exists() or could_be_hub_id:
         return "refhcm"  # the one kind that also comes in its authors' format

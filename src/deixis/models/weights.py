@@ -22,7 +22,10 @@ def read_weights(path: Path) -> Weights:
 
 def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
     with replacing(path) as scratch:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
         save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch)
+        scratch.chmod(usual_mode)  # safetensors leaves a file that only its owner can read
 
 
 def learned(network: nn.Module) -> Weights:

@@ -10,10 +10,11 @@ from filelock import FileLock, Timeout
 
 from deixis.errors import InputError
 from deixis.files import located, read_json, write_json
+from deixis.models.folders import RUN_RECORD
 
 RUN_VERSION = 1
 
-_RECORD, _LOCK = "run.json", ".lock"
+_LOCK = ".lock"
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def open_run(folder: Path, settings: Mapping[str, object], *, on_cpu: bool) -> I
         processes.wait_for_everyone()
         yield False
         return
-    record = folder / _RECORD
+    record = folder / RUN_RECORD
     if folder.exists() and not record.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise InputError(f"{folder} already holds something that is not a training run; choose a new folder")
     folder.mkdir(parents=True, exist_ok=True)

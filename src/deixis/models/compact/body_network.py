@@ -33,9 +33,10 @@ COVERS_ON = {
 """What can be found on each region."""
 
 _PATCH, _WIDTH, _RANK = 14, 384, 32
-_TAPS = (3, 7, 11)  # early layers keep the edges that the last has abstracted away
-# The box channel is made faint: a patch's 196 weights for it move in step, and would soon drown the picture.
-_MEAN, _SPREAD = (0.485, 0.456, 0.406, 0.0), (0.229, 0.224, 0.225, 1000.0)
+_FROZEN_LAYERS = 3  # their features are general, and leaving them be saves a quarter of the backward pass
+_PACE = 0.2  # scales the low-rank updates; much more, and they swamp what DINOv2 knows
+_TAPS = (5, 8, 11)  # earlier layers keep the edges that the last has abstracted away
+_MEAN, _SPREAD = (0.485, 0.456, 0.406, 0.0), (0.229, 0.224, 0.225, 1.0)
 
 
 class BodyMaps(NamedTuple):
@@ -58,8 +59,13 @@ class BodyNetwork(nn.Module):
         super().__init__()
         self.backbone = _Backbone(read_weights(DINO.fetch("model.safetensors")))
         self.tap_norms = nn.ModuleList(nn.LayerNorm(_WIDTH) for _ in _TAPS)
+        # No batch norm follows this layer. One would hide a constant added to every token, and such a
+        # constant then grows until bfloat16 has rounded the picture away.
+        gather = nn.Conv2d(len(_TAPS) * _WIDTH, 256, 1)
+        nn.init.zeros_(gather.weight[:, :-_WIDTH])  # start from the last layer, which knows most
         self.decoder = nn.Sequential(
-            _block(nn.Conv2d(len(_TAPS) * _WIDTH, 256, 1, bias=False)),
+            gather,
+            nn.GELU(),
             _block(nn.ConvTranspose2d(256, 128, 2, 2, bias=False)),
             _Residual(128),
             _Residual(128),
@@ -89,7 +95,7 @@ class BodyNetwork(nn.Module):
         sharpness = (place.amax(2) * place.shape[2] / 200).log()  # about 0 for a clean peak in either size
         confidence = (
             (place * local_confidence.flatten(2)).sum(2)
-            + self.joint_prior(taps[-1][:, 0])
+            + self.joint_prior(taps[-1][:, 0].detach()) / 4
             + self.sharpness_weight * sharpness
         )
 
@@ -121,22 +127,17 @@ def possible_covers(device: torch.device) -> Tensor:
     return torch.tensor(table, device=device)
 
 
-def cover_probabilities(cover: Tensor, region: Tensor, possible: Tensor) -> Tensor:
-    """The covers' probabilities, once those that cannot lie on the pixel's region are discounted."""
-    weights = cover.softmax(1) * torch.einsum("cr,brhw->bchw", possible, region.softmax(1))
-    return weights / weights.sum(1, keepdim=True)
-
-
 def part_probabilities(maps: Tensor) -> Tensor:
     """(batch, 19, rows, columns) logits to (batch, 20, rows, columns) over CIHP's classes.
 
     Channel 0 is the chance that the pixel is not this person's. The others sum to 1: which part, if it is.
     """
     own, cover, region, left = split_part_maps(maps)
-    covers = cover_probabilities(cover, region, possible_covers(maps.device))
-    chance = dict(zip(COVERS, covers.unbind(1), strict=True))
+    region = region.softmax(1)
+    cover = cover.softmax(1) * torch.einsum("cr,brhw->bchw", possible_covers(maps.device), region)
+    chance = dict(zip(COVERS, (cover / cover.sum(1, keepdim=True)).unbind(1), strict=True))
     chance["face"], chance["torso_skin"], chance["arm"], chance["leg"] = (
-        chance["skin"] * where for where in region.softmax(1).unbind(1)
+        chance["skin"] * where for where in region.unbind(1)
     )
     # The likelier side takes all, or a limb whose side is in doubt would lose to the sleeve beside it.
     is_left = left[:, 0] > 0
@@ -171,8 +172,7 @@ class _Backbone(nn.Module):
         self.patches.load_state_dict(
             {kind: weights[f"embeddings.patch_embeddings.projection.{kind}"] for kind in ("weight", "bias")}
         )
-        self.box_patches = nn.Conv2d(1, _WIDTH, _PATCH, _PATCH, bias=False)
-        nn.init.zeros_(self.box_patches.weight)
+        self.box_mark = nn.Parameter(torch.zeros(_WIDTH))
         self.layers = nn.ModuleList(_dino_layer(weights, index) for index in range(12))
 
         positions = weights["embeddings.position_embeddings"].float()
@@ -185,12 +185,15 @@ class _Backbone(nn.Module):
 
     def forward(self, values: Tensor) -> list[Tensor]:
         """The tokens after each of `_TAPS`; the first token sums up the crop."""
-        colours, box = values.to(self.patches.weight.dtype).split([3, 1], 1)
-        grid = self.get_buffer(f"positions_{values.shape[2]}") + self.patches(colours) + self.box_patches(box)
+        patches = self.patches(values[:, :3].to(self.patches.weight.dtype))
+        grid = self.get_buffer(f"positions_{values.shape[2]}") + patches
         tokens = torch.cat([self.summary.expand(len(grid), -1, -1), grid.flatten(2).transpose(1, 2)], 1)
+        in_box = F.pad(F.avg_pool2d(values[:, 3:], _PATCH).flatten(1), (1, 0))
         taps = []
         for index, layer in enumerate(self.layers):
-            tokens = layer(tokens, drop=0.015 * index * self.training)
+            if index == _FROZEN_LAYERS:
+                tokens = tokens + _PACE * in_box[..., None] * self.box_mark
+            tokens = layer(tokens)
             if index in _TAPS:
                 taps.append(tokens)
         return taps
@@ -216,9 +219,10 @@ def _dino_layer(weights: Mapping[str, Tensor], index: int) -> Layer:
     with torch.device("meta"):
         layer = Layer(_WIDTH, F.gelu, eps=1e-6)
     layer.load_state_dict(state, assign=True)
-    pace = min(0.5, 0.1 * (index + 1))  # the first layers' features are general, and easily spoilt
+    if index < _FROZEN_LAYERS:
+        return layer.requires_grad_(False)
     for name in ("qkv", "mix", "expand", "shrink"):
-        setattr(layer, name, _LowRankLinear(getattr(layer, name), pace * gains.get(name, torch.ones(1))))
+        setattr(layer, name, _LowRankLinear(getattr(layer, name), _PACE * gains.get(name, torch.ones(1))))
     return layer
 
 

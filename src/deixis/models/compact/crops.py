@@ -12,10 +12,10 @@ from deixis.geometry import Box, Floats
 
 Size = tuple[int, int]
 
-DETAILED: Size = (210, 280)
+DETAILED: Size = (168, 224)
 """Width and height of the crop behind an answer's pose and parts."""
 GLANCE: Size = (126, 168)
-"""A third of the work: enough to tell who wears what when choosing among many people."""
+"""Half the work: enough to tell who wears what when choosing among many people."""
 
 PADDING = (124, 116, 104)
 """What lies beyond the picture's edge: ImageNet's mean colour, which normalises to zero."""

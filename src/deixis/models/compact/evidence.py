@@ -10,11 +10,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from deixis.geometry import Box, areas, pairwise_inside, pairwise_iou
+from deixis.geometry import Box, Floats, areas, pairwise_inside, pairwise_iou
 from deixis.models.compact.body import Body
 from deixis.models.compact.crops import GLANCE
 from deixis.models.compact.detector import Regions
-from deixis.models.compact.layout import layout_features
+from deixis.models.compact.layout import layout_features, mirrored_layout_features
 from deixis.models.compact.people import Survey
 from deixis.models.compact.wardrobe import Wardrobe
 
@@ -24,11 +24,14 @@ GROUNDING_FEATURES = 9
 @dataclass(frozen=True, eq=False)
 class Evidence:
     survey: Survey
-    layout: Tensor
-    """(people, LAYOUT_FEATURES)"""
+    size: tuple[int, int]
+    joints: Floats
+    """(people, 17, 3): x, y, and 1 if the joint is seen."""
     wardrobes: Sequence[Wardrobe]
     ties: Tensor
     """(3, people, regions) penalties on a region's logit: 0 if it is the person, is on them, is by them."""
+    mirrored: bool = False
+    """For training: give the layout as a mirror would show it."""
 
     @classmethod
     def gather(cls, picture: Image.Image, survey: Survey, body: Body) -> Self:
@@ -36,10 +39,14 @@ class Evidence:
         for reading in body.read(picture, survey.boxes, GLANCE, mirror=False):
             joints.append(np.column_stack([reading.pose.xy, reading.pose.seen]))
             wardrobes.append(Wardrobe.of(reading))
-        layout = layout_features(
-            survey.people.boxes.numpy(), survey.chances.numpy(), np.stack(joints), picture.size
-        )
-        return cls(survey, torch.from_numpy(layout), wardrobes, _ties(survey.boxes, survey.regions))
+        return cls(survey, picture.size, np.stack(joints), wardrobes, _ties(survey.boxes, survey.regions))
+
+    @cached_property
+    def layout(self) -> Tensor:
+        """(people, LAYOUT_FEATURES)"""
+        features = mirrored_layout_features if self.mirrored else layout_features
+        boxes, chances = self.survey.people.boxes.numpy(), self.survey.chances.numpy()
+        return torch.from_numpy(features(boxes, chances, self.joints, self.size))
 
     @cached_property
     def clothing(self) -> dict[str, Tensor]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deixis.anatomy import JOINT, JOINTS
+from deixis.anatomy import JOINT, JOINTS, MIRRORED_JOINTS
 from deixis.geometry import Floats, pairwise_inside
 
 SIZE_FEATURE = 11
@@ -64,6 +64,14 @@ def layout_features(boxes: Floats, chances: Floats, joints: Floats, size: tuple[
             _posture(boxes, joints),
         ]
     ).astype(np.float32)
+
+
+def mirrored_layout_features(boxes: Floats, chances: Floats, joints: Floats, size: tuple[int, int]) -> Floats:
+    """The same for the picture in a mirror, which doubles the training examples."""
+    mirrored_boxes = boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (size[0], 0, size[0], 0)
+    return layout_features(
+        mirrored_boxes, chances, joints[:, MIRRORED_JOINTS] * (-1, 1, 1) + (size[0], 0, 0), size
+    )
 
 
 def _posture(boxes: Floats, joints: Floats) -> Floats:

@@ -58,8 +58,16 @@ PLURALS = {
     **dict.fromkeys(
         ("people", "folks", "everyone", "everybody", "those", "them", "crowd", "group"), "person"
     ),
-    "men": "man", "women": "woman", "ladies": "lady", "children": "child", "babies": "baby",
-    "gentlemen": "gentleman", "team": "player", "fans": "fan", "chefs": "chef", "friends": "friend",
+    "men": "man",
+    "women": "woman",
+    "ladies": "lady",
+    "children": "child",
+    "babies": "baby",
+    "gentlemen": "gentleman",
+    "team": "player",
+    "fans": "fan",
+    "chefs": "chef",
+    "friends": "friend",
     **{
         noun + "s": noun for noun in ("guest", "referee", "umpire", "judge", "nurse", "pilot", "cop", "bride")
     },

@@ -16,7 +16,7 @@ MAX_PEOPLE = 100
 
 PERSON_QUERIES = ("a person", "a man", "a woman", "a child", "people")
 
-_CANDIDATE = 0.1  # the least chance of being a person at which someone can still be chosen
+_CANDIDATE = 0.05  # the least chance of being a person at which someone can still be chosen
 _DUPLICATE_IOU = 0.5
 _SMALL = 0.13  # of a view's side: about three of the detector's patches
 _CROWD = 14  # people in one view; beyond that, neighbours begin to share patches

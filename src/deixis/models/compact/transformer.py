@@ -24,8 +24,8 @@ class Layer(nn.Module):
         self.shrink = nn.Linear(4 * width, width)
         self.activation = activation
 
-    def forward(self, tokens: Tensor, *, causal: bool = False, drop: float = 0.0) -> Tensor:
-        """(batch, length, width) to the same; `drop` is the chance of skipping a branch, for training.
+    def forward(self, tokens: Tensor, *, causal: bool = False) -> Tensor:
+        """(batch, length, width) to the same.
 
         The tokens stay in float32 whatever the linear layers use: a few channels grow so large that
         bfloat16 would round the updates away.
@@ -34,9 +34,10 @@ class Layer(nn.Module):
         qkv = self.qkv(self.attention_norm(tokens).to(dtype))
         query, key, value = qkv.unflatten(-1, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
         attended = _attend(query, key, value, causal)
-        tokens = tokens + _dropped(self.mix(attended.transpose(1, 2).flatten(2)), drop)
+        tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
         hidden = self.activation(self.expand(self.mlp_norm(tokens).to(dtype)))
-        return tokens + _dropped(self.shrink(hidden), drop)
+        update: Tensor = self.shrink(hidden)
+        return tokens + update
 
     def linears(self) -> tuple[nn.Linear, ...]:
         return self.qkv, self.mix, self.expand, self.shrink
@@ -65,7 +66,3 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
         weights = ((query * _HEAD_WIDTH**-0.5) @ key.transpose(2, 3)).softmax(3)
         return weights @ value
     return F.scaled_dot_product_attention(query, key, value, is_causal=causal)
-
-
-def _dropped(branch: Tensor, chance: float) -> Tensor:
-    return branch * F.dropout(branch.new_ones(len(branch), 1, 1), chance) if chance else branch

@@ -21,9 +21,9 @@ def degrade(colours: Tensor) -> Tensor:
     def uniform(low: float, high: float, channels: int = 1) -> Tensor:
         return torch.empty(len(colours), channels, 1, 1, device=colours.device).uniform_(low, high)
 
-    small = F.interpolate(colours, scale_factor=float(torch.empty(()).uniform_(0.25, 0.6)), mode="area")
+    small = F.interpolate(colours, scale_factor=float(torch.empty(()).uniform_(0.3, 0.6)), mode="area")
     changed = torch.where(
-        uniform(0, 1) < 0.25, F.interpolate(small, colours.shape[2:], mode="bilinear"), colours
+        uniform(0, 1) < 0.08, F.interpolate(small, colours.shape[2:], mode="bilinear"), colours
     )
     grey = changed.mean(1, keepdim=True)
     changed = torch.lerp(grey, changed, uniform(0.5, 1.6) * (uniform(0, 1) > 0.06))
@@ -33,12 +33,12 @@ def degrade(colours: Tensor) -> Tensor:
 
 
 def cut_out(colours: Tensor) -> Tensor:
-    """Hide a patch of about half of the crops behind a piece of another crop."""
+    """Hide a patch of some of the crops behind a piece of another crop."""
     count, _, height, width = colours.shape
     x, y, across, down, chance = torch.rand(5, count, 1, 1, 1, device=colours.device)
     columns = torch.linspace(0, 1, width, device=colours.device)
     rows = torch.linspace(0, 1, height, device=colours.device)[:, None]
     hidden = ((columns - x).abs() < 0.06 + 0.14 * across) & ((rows - y).abs() < 0.05 + 0.12 * down)
     return torch.where(
-        hidden & (chance < 0.5), colours.roll((2, height // 2, width // 2), (0, 2, 3)), colours
+        hidden & (chance < 0.2), colours.roll((2, height // 2, width // 2), (0, 2, 3)), colours
     )

@@ -29,8 +29,8 @@ HELD_OUT_PERCENT = 3
 NOT_THEIRS, THEIRS, UNKNOWN = 0, 1, 2
 """The values of an `own` map."""
 
-_SHARES = {"outlined": 0.28, "jointed": 0.46, "clothing": 0.16, "anatomy": 0.10}
-_GLANCE_SHARE = 0.2
+_SHARES = {"outlined": 0.27, "jointed": 0.49, "clothing": 0.17, "anatomy": 0.07}
+_GLANCE_SHARE = 0.4
 _PASCAL_REGIONS = (None, "head", "torso", "arm", "arm", "leg", "leg")
 _SMALLEST = 24  # pixels along a box's longer side
 
@@ -141,10 +141,8 @@ class BodyBatches(Batches):
 
     def draw(self, rng: np.random.Generator) -> Batch:
         size = GLANCE if rng.random() < _GLANCE_SHARE else DETAILED
-        # Each photo is cropped twice: decoding it is half the cost of a crop, and a GPU would wait on that.
-        chosen = rng.choice(len(self._examples), math.ceil(self._size / 2), p=self._chances)
-        loaded = [_load(self._examples[index]) for index in chosen]
-        crops = [_augmented(picture, labels, size, rng) for picture, labels in (loaded * 2)[: self._size]]
+        chosen = rng.choice(len(self._examples), self._size, p=self._chances)
+        crops = [_augmented(*_load(self._examples[index]), size, rng) for index in chosen]
         return {name: torch.from_numpy(np.stack([crop[name] for crop in crops])) for name in crops[0]}
 
 
@@ -160,7 +158,7 @@ def _augmented(
 ) -> dict[str, np.ndarray]:
     # CCP shows only whole people from afar, so it needs cutting off more often than the others.
     view, box = Box(0, 0, *picture.size), labels.box
-    if rng.random() < (0.25 if labels.cover is None else 0.5):
+    if rng.random() < (0.12 if labels.cover is None else 0.4):
         view = _cut_off(box, view, rng)
         box = _within(view, labels)
     box = Box(*(np.array(box) + rng.normal(0, 0.025, 4) * ([box.width, box.height] * 2)).tolist())
@@ -170,8 +168,8 @@ def _augmented(
         window,
         x=window.x + window.height * rng.normal(0, 0.025),
         y=window.y + window.height * rng.normal(0, 0.025),
-        height=window.height * math.exp(rng.uniform(-0.22, 0.25)),
-        turn=rng.normal(0, 0.45) if rng.random() < 0.5 else 0.0,
+        height=window.height * math.exp(rng.uniform(-0.2, 0.17)),
+        turn=rng.normal(0, 0.35) if rng.random() < 0.35 else 0.0,
         mirrored=bool(rng.random() < 0.5),
     )
     crop = body_input(picture, box, window, size)
@@ -235,7 +233,7 @@ def _within(view: Box, labels: _Labels) -> Box:
 def _worth(person: Instance) -> float:
     """How often to draw someone: more, the more of their joints are labelled."""
     labelled = 0 if person.keypoints is None else np.count_nonzero(person.keypoints[:, 2])
-    return 0.4 + float(labelled) / len(JOINTS)
+    return 0.2 + float(labelled) / len(JOINTS)
 
 
 def _cover_sets(classes: dict[int, ClothingClass]) -> NDArray[np.bool_]:

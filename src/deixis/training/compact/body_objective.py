@@ -1,7 +1,5 @@
 """The body network's losses. Each map is taught only where the labels at hand say something about it."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,7 +10,6 @@ from deixis.models.compact.body_network import (
     BodyMaps,
     BodyNetwork,
     cell_centres,
-    cover_probabilities,
     locate_joints,
     possible_covers,
     split_part_maps,
@@ -24,7 +21,7 @@ from deixis.training.loop import Batch, Objective
 _HIDDEN_CONFIDENCE = 0.35
 """The most that a joint behind something may claim, however well it is placed."""
 _TARGET_SPREAD = 0.014
-"""Of the Gaussian around a true joint, in window heights: 4 pixels of a detailed crop."""
+"""Of the Gaussian around a true joint, in window heights: 3 pixels of a detailed crop."""
 
 # Segments whose surroundings lie on one side of the body: the last goes on past the wrist or ankle.
 _LIMBS = (("shoulder", "elbow", 1.0), ("hip", "knee", 1.0), ("elbow", "wrist", 1.5), ("knee", "ankle", 1.3))
@@ -60,9 +57,9 @@ class BodyObjective(Objective):
         vectors = {name: value for name, value in learned.items() if value.ndim == 1}
         groups = [
             {"params": matrices, "weight_decay": 0.05},
-            {"params": [value for name, value in vectors.items() if not name.startswith("backbone")]},
+            {"params": [value for name, value in vectors.items() if not name.startswith("backbone.layers")]},
             {
-                "params": [value for name, value in vectors.items() if name.startswith("backbone")],
+                "params": [value for name, value in vectors.items() if name.startswith("backbone.layers")],
                 "lr": self._peak_rate / 5,
             },
         ]
@@ -78,23 +75,8 @@ class BodyObjective(Objective):
             colours = cut_out(degrade(swap_backgrounds(crops[:, :3], keep, pasted)))
         spoilt = torch.cat([colours, crops[:, 3:]], 1).contiguous(memory_format=torch.channels_last)
         maps: BodyMaps = self.network(spoilt)
-        half = math.ceil(len(crops) / 2)  # the batch holds each photo twice
-        with torch.no_grad():
-            clean: BodyMaps = self.network(crops[:half])
         with full_precision:
-            steady = self._steadiness(maps.parts[:half], clean.parts, ~is_wearer[:half])
-            return (
-                self._joint_losses(maps, batch) | self._part_losses(maps, batch) | {"steady": 0.25 * steady}
-            )
-
-    def _steadiness(self, parts: Tensor, clean_parts: Tensor, unlabelled: Tensor) -> Tensor:
-        """Covers are labelled only in street fashion. Elsewhere, what the network is sure of in a clean crop
-        teaches it the spoilt one (FixMatch; Sohn et al., 2020)."""
-        own, cover, region, _ = split_part_maps(clean_parts)
-        sureness, guess = cover_probabilities(cover, region, self.possible).max(1)
-        loss = F.cross_entropy(split_part_maps(parts)[1], guess, reduction="none")
-        theirs = (own[:, 0] > 1) & unlabelled[:, None, None]
-        return _mean(loss * (sureness > 0.9), theirs)
+            return self._joint_losses(maps, batch) | self._part_losses(maps, batch)
 
     def _joint_losses(self, maps: BodyMaps, batch: Batch) -> dict[str, Tensor]:
         truth, state = batch["joints"][..., :2], batch["joints"][..., 2]

@@ -11,7 +11,7 @@ from deixis.training.compact.body_examples import BodyBatches
 from deixis.training.compact.body_objective import BodyObjective
 from deixis.training.loop import Schedule, train
 
-_RATE_FROM_SCRATCH, _RATE_FOR_TUNING = 2e-3, 2e-4
+_RATE_FROM_SCRATCH, _RATE_FOR_TUNING = 2e-3, 3e-4
 
 
 def train_body(

@@ -3,15 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
-from deixis.anatomy import MIRRORED_JOINTS
 from deixis.datasets.coco import Photo
 from deixis.datasets.folder import DataFolder, is_held_out
 from deixis.datasets.outfits import Outfit
@@ -21,7 +20,7 @@ from deixis.media.images import read_image
 from deixis.models.compact.body import Body
 from deixis.models.compact.chooser import chooser_inputs, query_texts
 from deixis.models.compact.evidence import Evidence
-from deixis.models.compact.layout import layout_features
+from deixis.models.compact.layout import layout_features, mirrored_layout_features
 from deixis.models.compact.people import Surveyor
 from deixis.models.compact.phrases import parse
 from deixis.models.compact.queries import Queries
@@ -31,8 +30,8 @@ from deixis.training.compact.rule_phrases import Claim, RulePhrases
 HELD_OUT_PERCENT = 12
 UNKNOWN = -1
 
-_OTHER_PHOTOS = 600  # without human phrases; each costs a pass of the detector, and more adds little
-_OUTFIT_PICTURES = 400
+_OTHER_PHOTOS = 400  # without human phrases; each costs a pass of the detector, and more adds little
+_OUTFIT_PICTURES = 300
 _SIDE_WORD = re.compile(r"\b(left|right)(?=(most|hand|side)?\b)", re.IGNORECASE)
 
 
@@ -86,13 +85,8 @@ class ExampleMaker:
                 examples += self._examples(
                     evidence, rules.for_photo(labelled[path], evidence, spoken[path]), held_out
                 )
-            if spoken[path]:
-                mirrored = [
-                    (mirror_text(text), _mirror_box(box, picture.width)) for text, box in spoken[path]
-                ]
-                examples += self._examples(
-                    self._gather(ImageOps.mirror(picture)), _spoken_claims(mirrored), held_out
-                )
+            mirrored = _spoken_claims([(mirror_text(text), box) for text, box in spoken[path]])
+            examples += self._examples(replace(evidence, mirrored=True), mirrored, held_out)
         for picture, outfits, held_out in self._line_ups(data):
             evidence = self._gather(picture)
             # Passers-by in these photos are unlabelled, so a phrase is wrong if no labelled person fits it.
@@ -141,7 +135,7 @@ class ExampleMaker:
                 canvas.paste(picture, (left, 0))
                 if outfit := Outfit.read(photo, picture, classes):
                     box = outfit.box._replace(x1=outfit.box.x1 + left, x2=outfit.box.x2 + left)
-                    outfits.append(Outfit(box, outfit.garments, outfit.lacks))
+                    outfits.append(replace(outfit, box=box))
                 left += picture.width
             yield canvas, outfits, held_out
 
@@ -154,10 +148,8 @@ def layout_examples(layouts: Sequence[Layout]) -> list[LayoutExample]:
             continue
         size, sure = (layout.width, layout.height), np.ones(len(layout.boxes))
         joints = np.dstack([layout.keypoints[..., :2], layout.keypoints[..., 2] == 2])
-        mirrored_joints = joints[:, MIRRORED_JOINTS] * (-1, 1, 1) + (layout.width, 0, 0)
-        mirrored_boxes = np.array([_mirror_box(Box(*box), layout.width) for box in layout.boxes])
         plain = torch.from_numpy(layout_features(layout.boxes, sure, joints, size))
-        mirrored = torch.from_numpy(layout_features(mirrored_boxes, sure, mirrored_joints, size))
+        mirrored = torch.from_numpy(mirrored_layout_features(layout.boxes, sure, joints, size))
         for text, person in layout.phrases:
             words = list(parse(text).words)
             examples.append(LayoutExample(words, plain, person))
@@ -168,10 +160,6 @@ def layout_examples(layouts: Sequence[Layout]) -> list[LayoutExample]:
 def mirror_text(text: str) -> str:
     """Swap "left" and "right", but not inside words such as "bright"."""
     return _SIDE_WORD.sub(lambda found: "right" if found[1].lower() == "left" else "left", text)
-
-
-def _mirror_box(box: Box, width: float) -> Box:
-    return Box(width - box.x2, box.y1, width - box.x1, box.y2)
 
 
 def _spoken_claims(spoken: Sequence[tuple[str, Box]]) -> list[Claim]:

@@ -1,0 +1,137 @@
+"""Real photos through the real weights: what a user would notice."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from deixis import Box, InputError
+from deixis.anatomy import PARTS
+from deixis.geometry import pairwise_iou
+from deixis.media.images import read_image
+from deixis.models.compact.detector import Detector
+from deixis.samples import COFFEE, TWO_PEOPLE
+
+PEOPLE = {"astronaut": Box(18, 14, 345, 480), "photographer": Box(480, 58, 790, 480)}
+
+
+@pytest.fixture(scope="module")
+def scene(compact):
+    return compact.look(TWO_PEOPLE)
+
+
+def who(answer):
+    return sorted(
+        next((name for name, box in PEOPLE.items() if box.iou(m.box) > 0.7), "?") for m in answer.matches
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("the person on the left", ["astronaut"]),
+        ("the person on the right", ["photographer"]),
+        ("the woman in orange", ["astronaut"]),
+        ("the man in a dark coat", ["photographer"]),
+        ("everyone", ["astronaut", "photographer"]),
+        ("the people in orange", ["astronaut"]),
+        ("the person in a green shirt", []),
+        ("the person riding a horse", []),
+        ("number 23", []),
+        ("John Smith", []),
+        # The only clue comes after the detector's 16 tokens.
+        (
+            "could you please have a good look at this photo and then find for me the one who is on the right",
+            ["photographer"],
+        ),
+        (
+            "could you please have a good look at this photo and then find for me the one who is dressed in orange",
+            ["astronaut"],
+        ),
+    ],
+)
+def test_who_is_meant(scene, text, meant):
+    assert who(scene.find(text)) == meant
+
+
+@pytest.mark.parametrize("text", ["number 23", "the person riding a horse", "everyone"])
+def test_best_forces_exactly_one(scene, text):
+    assert len(scene.find(text, best=True).matches) == 1
+
+
+@pytest.mark.parametrize("source", [COFFEE, Image.new("RGB", (1, 1)), Image.new("RGB", (3, 400), "white")])
+def test_an_empty_picture_has_nobody(compact, source):
+    empty = compact.look(source)
+    assert not empty.find("the person in front").matches
+    assert not empty.describe().matches
+    (forced,) = empty.find("the man", best=True, pose=True, parts=True, caption=True).matches
+    assert forced.score < 0.5
+
+
+def test_pose(scene):
+    pose = scene.describe(PEOPLE["astronaut"], pose=True, caption=False).matches[0].pose
+    assert pose["nose"][:2] == pytest.approx((210, 120), abs=12)
+    assert pose["left_shoulder"][0] > pose["right_shoulder"][0] + 120  # she faces us
+    assert pose.seen[:3].all()
+    assert not pose.seen[13:].any()  # knees and ankles are below the picture
+
+
+def test_parts_are_one_persons_alone(scene):
+    # A loose box, which takes in some of the neighbour.
+    parts = scene.describe((10, 10, 520, 480), parts=True, caption=False).matches[0].parts
+    assert parts.labels.shape == (480, 960)
+    assert [PARTS[parts.labels[y, x]] for x, y in ((210, 125), (205, 35), (20, 20))] == [
+        "face",
+        "hair",
+        "background",
+    ]
+    assert parts.mask("upper_clothes", "coat", "dress")[320, 190]
+    assert parts.mask()[:, 485:].mean() < 0.01
+
+
+def test_each_caption_is_of_its_own_person_and_its_phrase_leads_back(scene):
+    left, right = sorted(scene.describe().matches, key=lambda match: match.box)
+    assert "left" in left.caption
+    assert "black" in right.caption
+    assert left.pose is None
+    for match in (left, right):
+        assert [found.box for found in scene.find(match.phrase).matches] == [match.box]
+
+
+def test_boxes_at_the_edge(scene):
+    assert scene.describe((-50, -50, 345, 900), caption=False).matches[0].box == (0, 0, 345, 480)
+    assert scene.describe((959.6, 0, 2000, 0.3), pose=True, parts=True).matches[0].caption
+    with pytest.raises(InputError, match="wholly outside the 960 x 480"):
+        scene.describe((960, 0, 1200, 100))
+
+
+def test_later_questions_do_not_look_again(scene, monkeypatch):
+    scene.find("the person on the left")
+    monkeypatch.delattr(Detector, "look")
+    assert scene.find("the man", pose=True, parts=True, caption=True).matches
+
+
+def test_threads_get_the_same_answers(scene):
+    texts = ["the woman", "the man with a camera", "left person", "the smiling one"] * 2
+    with ThreadPoolExecutor(4) as pool:
+        together = [who(answer) for answer in pool.map(scene.find, texts)]
+    assert together == [who(scene.find(text)) for text in texts]
+
+
+def test_a_crowd_of_30(compact):
+    pair, crowd, truth = read_image(TWO_PEOPLE).resize((400, 200)), Image.new("RGB", (1200, 1000)), []
+    for x, y in np.mgrid[:1200:400, :1000:200].reshape(2, -1).T.tolist():
+        crowd.paste(pair, (x, y))
+        truth += [np.array(box) * 400 / 960 + (x, y, x, y) for box in PEOPLE.values()]
+    found = [match.box for match in compact.look(crowd).find("everyone").matches]
+    assert (pairwise_iou(truth, found).max(1) > 0.5).sum() >= 29
+    assert len(found) <= 32
+
+
+def test_a_small_distant_person(compact):
+    photo = read_image(TWO_PEOPLE)
+    field = photo.crop((870, 240, 960, 480)).resize((4000, 3000))
+    field.paste(photo.crop((480, 0, 960, 480)).resize((130, 130)), (3000, 700))
+    (match,) = compact.look(field).find("the man").matches
+    assert match.box.iou(Box(3000, 716, 3084, 830)) > 0.5

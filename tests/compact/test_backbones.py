@@ -1,0 +1,55 @@
+"""Our own OWL-ViT and DINOv2 against those of `transformers`, on the real weights."""
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoImageProcessor, AutoTokenizer, Dinov2Model, OwlViTForObjectDetection
+
+from deixis.media.images import read_image
+from deixis.models.compact.body_network import DINO, BodyNetwork
+from deixis.models.compact.detector import OWL_VIT, Detector
+from deixis.models.compact.heads import SHIPPED, Heads
+from deixis.models.weights import load_learned
+from deixis.samples import TWO_PEOPLE
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*torchvision")
+
+
+@torch.no_grad()
+def test_the_detector():
+    picture, texts = read_image(TWO_PEOPLE).resize((768, 768)), ["a person", "The woman's café hat, no. 23"]
+    detector = Detector(torch.device("cpu"), torch.float32)
+    regions = detector.look(picture)
+
+    source = {"pretrained_model_name_or_path": OWL_VIT.name, "revision": OWL_VIT.revision}
+    words = AutoTokenizer.from_pretrained(**source)(
+        texts, padding="max_length", max_length=16, return_tensors="pt"
+    )
+    pixels = AutoImageProcessor.from_pretrained(**source)(np.array(picture), return_tensors="pt")
+    expected = OwlViTForObjectDetection.from_pretrained(**source)(**words, **pixels)
+    centre, size = expected.pred_boxes[0].chunk(2, 1)
+    corners = torch.cat([centre - size / 2, centre + size / 2], 1).clamp(0, 1) * 768
+    torch.testing.assert_close(regions.logits(detector.embed(texts)), expected.logits[0], atol=0.02, rtol=0)
+    torch.testing.assert_close(regions.boxes, corners, atol=0.1, rtol=0)
+
+
+@torch.no_grad()
+def test_the_untrained_backbone_is_dinov2():
+    values = torch.randn(1, 4, 168, 126, generator=torch.Generator().manual_seed(0))
+    reference = Dinov2Model.from_pretrained(DINO.name, revision=DINO.revision)
+    tokens = BodyNetwork().eval().backbone(values)[-1]
+    torch.testing.assert_close(reference.layernorm(tokens), reference(values[:, :3])[0], atol=2e-3, rtol=0)
+
+
+@torch.no_grad()
+def test_folding_the_updates_in_changes_nothing():
+    network = BodyNetwork().eval()
+    load_learned(network, Heads.read().body)
+    crops = 255 * torch.rand(1, 4, 168, 126, generator=torch.Generator().manual_seed(0))
+    before = network(crops)
+    network.freeze(torch.float32)
+    torch.testing.assert_close(network(crops), before, atol=5e-3, rtol=0)
+
+
+def test_the_shipped_heads_fit_in_10_mb():
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 10_000_000

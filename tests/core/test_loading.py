@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+import pytest
+
+import deixis
+from deixis.files import read_json_lines, replacing
+from deixis.models.folders import Manifest
+
+
+def test_importing_and_help_load_no_torch():
+    script = "import sys, deixis.apps.cli as c; c.app(['--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_wrong_name_lists_the_right_ones():
+    with pytest.raises(deixis.ModelError, match="compact, refhcm"):
+        deixis.load("compcat")
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    Manifest("compact", 99).write(tmp_path)
+    with pytest.raises(deixis.ModelError, match=r"version 99.*upgrade"):
+        deixis.load(tmp_path)
+
+
+def test_an_unfinished_run_says_so(tmp_path):
+    (tmp_path / "run.json").write_text("{}")
+    with pytest.raises(deixis.ModelError, match="has not finished"):
+        deixis.load(tmp_path)
+
+
+def test_a_bad_device():
+    with pytest.raises(deixis.InputError, match="try cpu or cuda"):
+        deixis.load(device="gpu")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def write_half():
+        with replacing(path) as scratch:
+            scratch.write_text("half")
+            raise OSError("disk full")
+
+    (path := tmp_path / "a.txt").write_text("old")
+    with pytest.raises(OSError, match="disk full"):
+        write_half()
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+def test_lines_read_the_same_from_windows(tmp_path):
+    (path := tmp_path / "a.jsonl").write_bytes(b'\xef\xbb\xbf{"a": 1}\r\n\r\n{"a": 2}\r\n[3]')
+    lines = read_json_lines(path)
+    assert [next(lines), next(lines)] == [(1, {"a": 1}), (3, {"a": 2})]
+    with pytest.raises(deixis.InputError, match="line 4"):
+        next(lines)

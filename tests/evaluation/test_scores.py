@@ -1,0 +1,81 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from deixis import Box, Match, Parts, Pose
+from deixis.datasets.coco import Instance, Photo
+from deixis.datasets.folder import DataFolder
+from deixis.evaluation import suite
+from deixis.evaluation.choosing import count_detections
+from deixis.evaluation.intervals import mean
+from deixis.evaluation.keypoints import average_precision, posed_people
+
+
+def test_intervals_resample_photos_not_questions():
+    (clustered,) = mean("a", [(photo, photo % 2) for photo in range(20) for _ in range(50)])
+    (independent,) = mean("a", [(photo, photo % 2) for photo in range(1000)])
+    assert clustered.value == independent.value == 50
+    assert clustered.high - clustered.low == pytest.approx(2 * 196 * (0.25 / 20) ** 0.5, rel=0.15)
+    assert independent.high - independent.low == pytest.approx(2 * 196 * (0.25 / 1000) ** 0.5, rel=0.15)
+
+
+def test_keypoint_ap(small_data):
+    people = posed_people(DataFolder(small_data, "val"))
+    exact = [Pose(person.keypoints * (1, 1, 0.5)) for _, person in people]
+    assert average_precision(people, exact).value == pytest.approx(100)
+    assert average_precision(people, [exact[0], None]).value == pytest.approx(100 * 51 / 101)
+    assert average_precision(people, [Pose(np.add(pose.keypoints, (40, 0, 0))) for pose in exact]).value == 0
+
+
+def test_everyone_counts_only_large_people_and_each_once():
+    large, missed, small, crowd = (
+        Box(0, 0, 20, 50),
+        Box(30, 0, 50, 50),
+        Box(60, 0, 65, 10),
+        Box(0, 60, 100, 100),
+    )
+    labels = tuple(Instance(0, "person", box, 1, crowd=box == crowd) for box in (large, missed, small, crowd))
+    matches = [Match(box, 1) for box in (large, large, small, Box(10, 62, 25, 98))]
+    assert count_detections(matches, Photo(1, None, 100, 100, labels)) == (1, 2, 2)
+
+
+def test_part_scores_from_known_maps(small_data):
+    benchmarks = suite.build(DataFolder(small_data, "val"), ["ccp", "sides"])
+    truth = np.array(Image.open(small_data / "parts/ccp/val/labels/one.png"))
+
+    def described(labels):
+        return [Match(Box(0, 0, 1, 1), 1, parts=Parts.from_labels(labels.astype(np.uint8)))]
+
+    answers = {
+        "ccp/one": described(np.array([0, 2, 5])[truth]),  # the coat is taken for a top
+        "person/1": described(np.full((160, 320), 14)),  # all left arm
+        "person/2": described(np.full((160, 320), 5)),  # no limb, so it does not count
+    }
+    figures, _ = suite.score(benchmarks, answers)
+    assert figures["ccp"][0].value == 50  # background and hair right; coat and top wrong
+    assert (figures["sides"][0].value, figures["sides"][0].cases) == (50, 4)
+
+
+def test_another_tools_answers(cli, small_data, tmp_path):
+    cli("eval", "--data", small_data, "--set", "phrases", "--write-requests", tmp_path / "asks.jsonl")
+    asks = [json.loads(line) for line in (tmp_path / "asks.jsonl").read_text().splitlines()]
+    lines = [
+        json.dumps({"id": ask["id"], "matches": [{"box": [6, 5, 115, 160], "score": 0.9}]}) for ask in asks
+    ]
+    (tmp_path / "said.jsonl").write_text("\n".join(lines))
+    status, out, err = cli("eval", "--data", small_data, "--predictions", tmp_path / "said.jsonl", "--json")
+    accuracy, calibration = json.loads(out)["sets"]["phrases"]
+    assert (status, accuracy["value"], accuracy["cases"]) == (0, 50, 4)
+    assert calibration["value"] == pytest.approx(40)
+    assert "absent is not scored" in err  # silence is not a refusal
+
+
+def test_a_model_on_every_set(cli, compact, small_data, monkeypatch):
+    monkeypatch.setattr("deixis.apps.cli.evaluate.load", lambda *_, **__: compact)
+    status, out, _ = cli("eval", "--data", small_data)
+    rows = {line.split()[0]: line for line in reversed(out.splitlines()) if line.strip()}
+    assert status == 0
+    assert rows.keys() >= suite.SETS.keys() - {"cihp", "sides"}
+    assert "100.0" in rows["everyone"]
