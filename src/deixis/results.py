@@ -212,7 +212,7 @@ class Answer:
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         if fields["version"] != ANSWER_VERSION:
             raise InputError(
-                f"the answer has version {fields['version']!r}, and this deixis reads {ANSWER_VERSION}; upgrade"
+                f"the answer has version {fields['version']!r}; this deixis reads {ANSWER_VERSION}: upgrade"
             )
         size = fields["width"], fields["height"]
         return cls(

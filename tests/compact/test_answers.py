@@ -14,6 +14,7 @@ from deixis.models.compact.detector import Detector
 from deixis.samples import COFFEE, TWO_PEOPLE
 
 PEOPLE = {"astronaut": Box(18, 14, 345, 480), "photographer": Box(480, 58, 790, 480)}
+PREAMBLE = "could you please have a good look at this photo and then find for me the one who is"
 
 
 @pytest.fixture(scope="module")
@@ -41,14 +42,8 @@ def who(answer):
         ("number 23", []),
         ("John Smith", []),
         # The only clue comes after the detector's 16 tokens.
-        (
-            "could you please have a good look at this photo and then find for me the one who is on the right",
-            ["photographer"],
-        ),
-        (
-            "could you please have a good look at this photo and then find for me the one who is dressed in orange",
-            ["astronaut"],
-        ),
+        (f"{PREAMBLE} on the right", ["photographer"]),
+        (f"{PREAMBLE} dressed in orange", ["astronaut"]),
     ],
 )
 def test_who_is_meant(scene, text, meant):

@@ -11,9 +11,10 @@ from deixis.models.compact.colours import SHADES, name_colour, shades_of
 
 @pytest.mark.parametrize(
     ("css", "name"),
-    [("black", "black"), ("dimgray", "grey"), ("gainsboro", "white"), ("firebrick", "red"), ("darkorange", "orange"),
-     ("gold", "yellow"), ("forestgreen", "green"), ("navy", "blue"), ("skyblue", "blue"), ("indigo", "purple"),
-     ("hotpink", "pink"), ("saddlebrown", "brown"), ("tan", "beige")],
+    [("black", "black"), ("dimgray", "grey"), ("gainsboro", "white"), ("firebrick", "red"),
+     ("darkorange", "orange"), ("gold", "yellow"), ("forestgreen", "green"), ("navy", "blue"),
+     ("skyblue", "blue"), ("indigo", "purple"), ("hotpink", "pink"), ("saddlebrown", "brown"),
+     ("tan", "beige")],
 )  # fmt: skip
 def test_colour_names(css, name):
     shade = shades_of(np.array(ImageColor.getrgb(css), np.uint8))
@@ -24,12 +25,13 @@ def test_colour_names(css, name):
     ("attributes", "caption"),
     [
         ({"position": "middle"}, "A person in the middle."),
-        ({"upper_clothes": "unknown", "position": "left", "posture": "lying"}, "A person lying down on the left."),
+        ({"upper_clothes": "unknown", "position": "left", "posture": "lying"},
+         "A person lying down on the left."),
         (
             {"hair": "long dark", "coat": "orange", "pants": "blue", "hat": "unknown", "posture": "standing",
              "holding": "a kite", "position": "right"},
-            "A person with long dark hair wearing an orange coat, blue pants and a hat, standing on the right, "
-            "holding a kite.",
+            "A person with long dark hair wearing an orange coat, blue pants and a hat, "
+            "standing on the right, holding a kite.",
         ),
     ],
 )  # fmt: skip

@@ -29,8 +29,8 @@ def test_how_many_are_meant(text, several, count, everyone):
 
 @pytest.mark.parametrize(
     "text",
-    ["number 23", "#7", "the player wearing number ten", "the guy with 23 on his back", "John", "taylor swift",
-     "messi", "the man named Bill", "the shirt that says Anthony", "asdfgh"],
+    ["number 23", "#7", "the player wearing number ten", "the guy with 23 on his back", "John",
+     "taylor swift", "messi", "the man named Bill", "the shirt that says Anthony", "asdfgh"],
 )  # fmt: skip
 def test_numbers_names_and_writing_cannot_be_read(text):
     assert rests_on_unreadable(text)
@@ -63,5 +63,8 @@ def test_a_phrase_that_cannot_be_used(text, message):
 
 
 def test_typography_changes_nothing():
-    fancy = "The \N{FULLWIDTH LATIN SMALL LETTER M}an\N{RIGHT SINGLE QUOTATION MARK}s T-shirt,\N{NO-BREAK SPACE}café"
+    fancy = (
+        "The \N{FULLWIDTH LATIN SMALL LETTER M}an\N{RIGHT SINGLE QUOTATION MARK}s T-shirt,"
+        "\N{NO-BREAK SPACE}café"
+    )
     assert parse(check_phrase(fancy)) == parse("the man's tshirt cafe")

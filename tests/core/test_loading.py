@@ -9,7 +9,11 @@ from deixis.models.folders import Manifest
 
 
 def test_importing_and_help_load_no_torch():
-    script = "import sys, deixis.apps.cli as c; c.app(['--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    script = (
+        "import sys, deixis.apps.cli as cli\n"
+        "cli.app(['--help'], standalone_mode=False)\n"
+        "sys.exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 

@@ -113,7 +113,7 @@ def _by_picture(requests: Sequence[Request | BadRequest]) -> Iterator[Request | 
 
 
 def _digest(request: Request | BadRequest, model_name: str) -> str:
-    """Tells a finished request from another that has since been given its id. It survives a move of the folder."""
+    """Tells a finished request from another with the same id. It survives a move of the folder."""
     fields = request.to_dict() | {"image": request.image.name} if isinstance(request, Request) else {}
     return hashlib.sha256(json.dumps([model_name, fields]).encode()).hexdigest()[:12]
 

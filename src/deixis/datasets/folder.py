@@ -1,4 +1,4 @@
-"""The layout of a data folder. Every file in it is optional: a reader gives nothing for one that is absent."""
+"""The layout of a data folder. Every file is optional: a reader gives nothing for one that is absent."""
 
 import zlib
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Photos with a label for each pixel: `images/` and `labels/` side by side, as CCP, PASCAL and CIHP are kept."""
+"""Photos with a label for each pixel: `images/` and `labels/` side by side, as in CCP, PASCAL and CIHP."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -34,7 +34,7 @@ class Layout:
 
 
 def read_references(path: Path) -> list[Reference]:
-    """The phrases for people: `image`, `text`, `bbox` (x, y, width, height), and maybe `category`, `dataset`."""
+    """The phrases for people: `image`, `text`, `bbox` (as in COCO), and maybe `category`, `dataset`."""
     references = []
     for number, line in read_json_lines(path):
         with located(f"{path}, line {number}"):

@@ -67,7 +67,7 @@ class _Scene:
                 poses = np.zeros((1, len(JOINTS), 3))
                 for name, point in joints.items():
                     poses[0, JOINT[name]] = SIDE - point.real if self.mirrored else point.real, point.imag, 1
-        box = target and target.box
+        box = target.box if target else None
         if self.mirrored:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
             box = box and Box(SIDE - box.x2, box.y1, SIDE - box.x1, box.y2)
@@ -83,7 +83,7 @@ def make_still(rng: np.random.Generator, *, figure: bool = True) -> Act:
 def make_clip(rng: np.random.Generator, frames: int = 12, *, figure: bool = True) -> Act:
     """The arm rests, sweeps up past the other lines, holds, and sweeps down. Only the hold is canonical."""
     scene, target, text = _make_scene(rng, figure)
-    rising, holding, falling = rng.integers(3, 6), rng.integers(3, 6), rng.integers(3, 6)
+    rising, holding, falling = (int(rng.integers(3, 6)) for _ in range(3))
     held_from = rng.integers(2, max(3, frames - holding))
     keys = np.cumsum([held_from - rising, rising, holding - 1, falling])
     aim = scene.angles[target.line] + rng.normal(0, math.radians(2))

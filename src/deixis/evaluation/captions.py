@@ -20,7 +20,7 @@ _SAID = re.compile(rf"\b(?P<colour>{_COLOUR}) ({_UPPER})\b")
 
 
 def colours(data: DataFolder) -> Benchmark:
-    """Does the caption's first upper-garment colour agree with a human's "red shirt"? Saying none is wrong."""
+    """Does the caption's first upper-garment colour match a human's "red shirt"? Saying none is wrong."""
     requests: dict[object, Request] = {}
     cases = []
     for each in data.references():

@@ -75,7 +75,7 @@ def absent(data: DataFolder) -> Benchmark:
 
 
 def garments(data: DataFolder) -> Benchmark:
-    """For each clothing photo, every garment that is worn and every kind that is not, and one of each in colour."""
+    """For each photo: every garment worn, every kind not worn, and a right and a wrong colour."""
     classes, rng = data.clothing_classes(), np.random.default_rng(0)
     cases: list[tuple[Request, str, Box | None]] = []
 

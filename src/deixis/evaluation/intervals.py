@@ -1,4 +1,4 @@
-"""Figures with 95% intervals. Photos are what is resampled, since questions about one photo go wrong together."""
+"""Figures with 95% intervals. Photos are resampled, since questions about one photo go wrong together."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable

@@ -23,7 +23,7 @@ def draft_manifest(model: Model, sources: Sequence[Path], out: Path, text: str |
     if out.exists():
         raise InputError(f"{out} already exists and may hold corrections; choose another name")
     videos = [video for source in sources for video in _videos(source)]
-    lines = []
+    lines: list[dict[str, Any]] = []
     for video in tracked(videos, "videos"):
         moments = [moment for moment in model.point_clip(video, text, best=True).moments if moment.matches]
         name = Path(os.path.relpath(video.resolve(), out.resolve().parent)).as_posix()

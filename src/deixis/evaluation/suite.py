@@ -58,7 +58,7 @@ def ask(model: Model, requests: Sequence[Request]) -> Answers:
 
 
 def read_predictions(path: Path) -> Answers:
-    """Answer lines as `deixis batch` writes them. Only `id` and `matches` are needed, and the size for parts."""
+    """Answer lines as `deixis batch` writes them. They need `id` and `matches`, and the size for parts."""
     answers: dict[str | int, list[Match]] = {}
     for number, line in read_json_lines(path):
         with located(f"{path}, line {number}"):

@@ -139,9 +139,9 @@ def _to_srgb(picture: Image.Image) -> Image.Image:
 def _to_eight_bits(grey: Image.Image) -> Image.Image:
     """Scale deep grey, which Pillow's own conversion would clip to white."""
     values = np.asarray(grey, dtype=np.float32)
-    peak = np.nanmax(values)
+    peak = float(np.nanmax(values))
     if grey.mode.startswith("I;16"):
-        white = 65535
+        white = 65535.0
     else:  # 32-bit modes do not say what white is
         white = next((level for level in (1, 255, 65535) if peak <= level), peak)
     return Image.fromarray(np.nan_to_num(values * (255 / white)).round().clip(0, 255).astype(np.uint8))

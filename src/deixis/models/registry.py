@@ -45,5 +45,5 @@ def _kind_of(source: str | Path) -> str:
     if source.exists() or could_be_hub_id:
         return "refhcm"  # the one kind that also comes in its authors' format
     raise ModelError(
-        f"there is no model {str(source)!r}; give {', '.join(NAMED_MODELS)}, a hub id, a file or a run's folder"
+        f"there is no model {str(source)!r}; give {', '.join(NAMED_MODELS)}, a hub id, a file or a folder"
     )

@@ -234,7 +234,8 @@ class _LowRankLinear(nn.Linear):
     def __init__(self, base: nn.Linear, gain: Tensor) -> None:
         """`gain` scales the update: one value, or one an output."""
         super().__init__(base.in_features, base.out_features, device="meta")
-        self.weight, self.bias = base.weight.requires_grad_(False), base.bias.requires_grad_(False)
+        base.requires_grad_(False)
+        self.weight, self.bias = base.weight, base.bias
         self.down = nn.Parameter(torch.randn(_RANK, base.in_features) / (3 * base.in_features) ** 0.5)
         self.up = nn.Parameter(torch.zeros(base.out_features, _RANK))
         self.register_buffer("gain", gain[:, None], persistent=False)
@@ -244,7 +245,7 @@ class _LowRankLinear(nn.Linear):
         output = F.linear(rows, self.weight, self.bias)
         # In place, and never through the merged matrix, whose gradient would cost as much as the layer.
         output.addmm_(F.linear(rows, self.down), (self.gain * self.up).T.to(output.dtype))
-        return output.unflatten(0, tokens.shape[:-1])
+        return output.view(*tokens.shape[:-1], -1)
 
     def merged(self) -> nn.Linear:
         linear = nn.Linear(self.in_features, self.out_features, device="meta")

@@ -143,8 +143,8 @@ class _LayoutBranch(nn.Module):
         people = self.mix(self.person(layout) * (1 + scale) + shift)
         best = people.masked_fill(~is_person[..., None], _NEVER).amax(1, keepdim=True)
         direct = (self.direct(summary)[:, None] * layout[..., :PLACE_FEATURES]).mean(2)
-        logits: Tensor = self.decide(torch.cat([people, people - best], 2))[..., 0]
-        return logits + direct
+        logits: Tensor = self.decide(torch.cat([people, people - best], 2))[..., 0] + direct
+        return logits
 
 
 class _AppearanceBranch(nn.Module):

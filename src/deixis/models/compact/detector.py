@@ -1,4 +1,4 @@
-"""OWL-ViT (Minderer et al., 2022): a picture becomes regions, and any words can then be scored against them."""
+"""OWL-ViT (Minderer et al., 2022): a picture becomes regions, against which any words can be scored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -153,7 +153,7 @@ class _TextTower(nn.Module):
         self.projection = nn.Parameter(weights["owlvit.text_projection.weight"].clone())
 
     def forward(self, ids: Tensor, ends: Tensor) -> Tensor:
-        """(texts, length) ids and each end marker's place. Attention is causal, so padding changes nothing."""
+        """(texts, length) ids and each end marker's place. Attention is causal: padding is harmless."""
         tokens = self.words[ids] + self.positions[: ids.shape[1]]
         for layer in self.layers:
             tokens = layer(tokens, causal=True)
@@ -175,7 +175,7 @@ def _clip_layers(weights: Mapping[str, Tensor], tower: str, width: int, dtype: t
                 "shrink": f"{at}.mlp.fc2",
             },
         )
-        # CLIP's x·sigmoid(1.702x) equals silu(1.702x)/1.702: one fused operation once the weights hold the factor.
+        # CLIP's x·sigmoid(1.702x) equals silu(1.702x)/1.702: one operation once the weights hold the factor.
         state["expand.weight"] *= _QUICK_GELU
         state["expand.bias"] *= _QUICK_GELU
         state["shrink.weight"] /= _QUICK_GELU

@@ -57,7 +57,7 @@ class Evidence:
         }
 
     def ground(self, queries: Tensor) -> Tensor:
-        """(people, queries, GROUNDING_FEATURES): how strongly each query is seen at, on and by each person."""
+        """(people, queries, GROUNDING_FEATURES): how well each query is seen at, on and by each person."""
         survey = self.survey
         logits = survey.regions.logits(queries)
         tied = torch.stack([(self.ties + column).amax(2) for column in logits.T], 2)

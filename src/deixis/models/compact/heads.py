@@ -34,5 +34,5 @@ class Heads:
 
 
 def as_stored(weights: Weights) -> Weights:
-    """Matrices in half precision, which halves the package. Vectors hold statistics that could overflow it."""
+    """Matrices in half precision, which halves the package. Vectors' statistics could overflow it."""
     return {name: value.half() if value.ndim > 1 else value for name, value in weights.items()}

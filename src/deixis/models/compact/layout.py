@@ -1,4 +1,4 @@
-"""Where each person is and how they stand, as numbers. It needs no pixels, so it can be learned without photos."""
+"""Where each person is and how they stand, as numbers. These can be learned without photos."""
 
 import numpy as np
 

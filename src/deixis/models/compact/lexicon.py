@@ -88,14 +88,14 @@ NUMBER_WORDS = _words(
 )
 
 LINKS = _words(
-    "in on at of with without wearing wears holding holds carrying by near beside behind between among from to "
-    "next under who that which whose is are has have and but not no"
+    "in on at of with without wearing wears holding holds carrying by near beside behind between among "
+    "from to next under who that which whose is are has have and but not no"
 )
 """Words that end the part of a phrase that says whom it is about."""
 
 FUNCTION_WORDS = (LINKS - {"behind", "under", "holding", "carrying"}) | _words(
-    "a an the this these it its his her their he she they him s was were be as or for me us i you please find "
-    "show select pick get want mean can could would picture photo image here there"
+    "a an the this these it its his her their he she they him s was were be as or for me us i you please "
+    "find show select pick get want mean can could would picture photo image here there"
 )
 """They name nothing that a detector could see."""
 
@@ -107,7 +107,7 @@ WRITING_MARKERS = _words(
 WRITING_BEARERS = _words("shirt tshirt jersey uniform bib top kit vest tag back front chest written printed")
 
 BELONGINGS = GARMENT_WORDS.keys() | _words(
-    "head face hand hands arm arms leg legs shoulder shoulders body butt foot feet knee elbow fingers flowers "
-    "letters numbers colors scissors suspenders papers sweatpants slippers"
+    "head face hand hands arm arms leg legs shoulder shoulders body butt foot feet knee elbow fingers "
+    "flowers letters numbers colors scissors suspenders papers sweatpants slippers"
 )
 """Things that a person has, some of which look like words for people ("trousers", "flowers")."""

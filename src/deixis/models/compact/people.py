@@ -116,7 +116,7 @@ def tiles_of(view: Box) -> list[Box]:
 
 
 def _tiles_worth_a_look(seen: Survey, view: Box, *, first: bool) -> list[Box]:
-    """A tile costs as much as the whole picture, so look only where this view is likely to have missed someone."""
+    """A tile costs as much as the whole picture, so look only where someone may have been missed."""
     boxes = seen.people.boxes
     sizes = ((boxes[:, 2:] - boxes[:, :2]) / torch.tensor((view.width, view.height))).amax(1)
     sure = seen.chances > 0.5

@@ -36,8 +36,7 @@ class Layer(nn.Module):
         attended = _attend(query, key, value, causal)
         tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
         hidden = self.activation(self.expand(self.mlp_norm(tokens).to(dtype)))
-        update: Tensor = self.shrink(hidden)
-        return tokens + update
+        return tokens.add(self.shrink(hidden))
 
     def linears(self) -> tuple[nn.Linear, ...]:
         return self.qkv, self.mix, self.expand, self.shrink
@@ -64,5 +63,5 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
     if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
         # The fused CPU kernel can miss the bfloat16 instructions; two plain products take half its time.
         weights = ((query * _HEAD_WIDTH**-0.5) @ key.transpose(2, 3)).softmax(3)
-        return weights @ value
+        return torch.matmul(weights, value)
     return F.scaled_dot_product_attention(query, key, value, is_causal=causal)

@@ -71,4 +71,5 @@ def choose_architecture(size: str, variant: str, video_head: str | None = None) 
     for kind, name, known in choices:
         if name not in known:
             raise InputError(f"there is no {kind} {name!r}; choose {', '.join(filter(None, known))}")
-    return replace(SIZES[size], **VARIANTS[variant] | {"video_head": video_head})
+    changes: dict[str, Any] = {**VARIANTS[variant], "video_head": video_head}
+    return replace(SIZES[size], **changes)

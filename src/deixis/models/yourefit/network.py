@@ -89,4 +89,4 @@ class Network(nn.Module):
 def normalised(pixels: Tensor) -> Tensor:
     """(batch, side, side, 3) uint8 to (batch, 3, side, side) with ImageNet's mean and spread."""
     mean, spread = torch.tensor((_MEAN, _SPREAD), device=pixels.device) * 255
-    return ((pixels - mean) / spread).permute(0, 3, 1, 2)
+    return pixels.sub(mean).div(spread).permute(0, 3, 1, 2)

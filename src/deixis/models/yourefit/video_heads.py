@@ -51,4 +51,4 @@ class _Transformer(nn.Module):
         clips, frames, _, rows, columns = features.shape
         tokens = self.embed(features.permute(0, 3, 4, 1, 2).flatten(0, 2)) + self.times[:frames]
         mixed: Tensor = self.layers(tokens)
-        return mixed.unflatten(0, (clips, rows, columns)).permute(0, 3, 4, 1, 2)
+        return mixed.reshape(clips, rows, columns, frames, -1).permute(0, 3, 4, 1, 2)

@@ -1,5 +1,7 @@
 """The body network's losses. Each map is taught only where the labels at hand say something about it."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -55,7 +57,7 @@ class BodyObjective(Objective):
         learned = {name: value for name, value in self.network.named_parameters() if value.requires_grad}
         matrices = [value for value in learned.values() if value.ndim > 1]
         vectors = {name: value for name, value in learned.items() if value.ndim == 1}
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": matrices, "weight_decay": 0.05},
             {"params": [value for name, value in vectors.items() if not name.startswith("backbone.layers")]},
             {
@@ -112,7 +114,7 @@ class BodyObjective(Objective):
         region_loss = F.cross_entropy(region, true_region, reduction="none")
         side_loss = F.binary_cross_entropy_with_logits(left[:, 0], limb_left.float(), reduction="none")
 
-        # A garment says where on the body it is, and the reverse: this carries each set's lesson to the others.
+        # A garment says where on the body it is, so the clothing photos teach the regions too.
         fitting_regions = torch.einsum("bchw,cr->brhw", allowed.float(), self.possible).clamp(1e-6, 1)
         region_fit = -(region.softmax(1) * fitting_regions).sum(1).log()
         return {
@@ -124,7 +126,7 @@ class BodyObjective(Objective):
         }
 
     def _limb_labels(self, batch: Batch, rows: int, columns: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Four (batch, rows, columns) maps from the joints: region, is left, and where each of those holds."""
+        """Four (batch, rows, columns) maps from the joints: region, is left, and where each holds."""
         ends = batch["joints"][:, self.limbs]  # (batch, limbs, 2 ends, 3)
         start = ends[:, :, 0, None, :2] * self.aspect
         along = (ends[:, :, 1, None, :2] * self.aspect - start) * self.reach[:, None, None]

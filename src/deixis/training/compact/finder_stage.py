@@ -52,7 +52,7 @@ class _RegionBatches(Batches):
 
 
 def _one_region_each(regions: Regions, queries: Tensor, photo: Photo) -> Tensor:
-    """(regions,): 1 for each person's best region. Second boxes on them count as wrong, as they would in use."""
+    """(regions,): 1 for each person's best region. Second boxes on them count as wrong, as in use."""
     strength = regions.logits(queries)[:, 0].numpy()
     target = torch.zeros(len(regions))
     for iou in pairwise_iou([person.box for person in photo.people], regions.boxes):

@@ -1,5 +1,7 @@
-"""Phrases made by rule from labels. People write only phrases that fit exactly one person, so these supply
-the ones that fit several or nobody, beside look-alike ones that fit one, lest the wording give the answer away.
+"""Phrases made by rule from labels.
+
+People write only phrases that fit exactly one person. These supply the ones that fit several or nobody,
+beside look-alike ones that fit one, lest the wording give the answer away.
 """
 
 from collections.abc import Iterator, Sequence
@@ -148,8 +150,8 @@ class RulePhrases:
 
     def _by_colour(self, evidence: Evidence) -> Iterator[Claim]:
         """These are model-labelled: the colours are those under the body network's own part map."""
-        sure = np.flatnonzero(evidence.survey.chances.numpy() > 0.4)
-        if not len(sure):
+        sure = np.flatnonzero(evidence.survey.chances.numpy() > 0.4).tolist()
+        if not sure:
             return
         boxes = [evidence.survey.boxes[index] for index in sure]
         top, bottom = (
@@ -204,11 +206,11 @@ class RulePhrases:
                 yield Claim(f"{self._pick(('the', 'a'))} {noun}", fits, fails, "noun")
 
     def _pick(self, options: Sequence[Item]) -> Item:
-        return options[self._rng.integers(len(options))]
+        return options[int(self._rng.integers(len(options)))]
 
 
 def _where(boxes: Sequence[Box], chosen: np.ndarray) -> list[Box]:
-    return [boxes[row] for row in np.flatnonzero(chosen)]
+    return [boxes[row] for row in np.flatnonzero(chosen).tolist()]
 
 
 def _names(thing: str) -> tuple[str, ...]:

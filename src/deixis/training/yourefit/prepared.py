@@ -34,7 +34,7 @@ class _Stored:
         picture, facts = read_image(self.stem.with_suffix(".jpg")), read_json(self.stem.with_suffix(".json"))
         scale = np.divide(picture.size, facts["size"])
         poses = np.reshape(facts["poses"], (-1, len(JOINTS), 3)) * (*scale, 1)
-        return Shot(picture, self.box and Box(*(self.box * np.tile(scale, 2)).tolist()), poses)
+        return Shot(picture, self.box and Box(*(np.tile(scale, 2) * self.box).tolist()), poses)
 
 
 class PreparedActs(Acts):

@@ -121,7 +121,7 @@ def hand_points(picture: Image.Image, hand: Box) -> Floats:
     )
     points = patch[:2] + _cell_shares(_CELLS, _CELLS) * (patch.width, patch.height)
     middle, within, close = (
-        ((points >= box[:2]) & (points <= box[2:])).all(2)
+        np.asarray(((points >= box[:2]) & (points <= box[2:])).all(2))
         for box in (hand.grown(0.6), hand, hand.grown(1.15))
     )
 
