@@ -81,7 +81,8 @@ def test_bad_input_gets_one_line_and_status_2(cli, tmp_path, arguments, message)
 def run_without_network(*arguments, **environment):
     """In a new process, where any attempt to reach a host fails as it would offline."""
     script = (
-        "import socket\n"
+        "import socket, time\n"
+        "time.sleep = lambda seconds: None\n"  # between the hub client's retries
         "def refuse(*_, **__): raise socket.gaierror('no network')\n"
         "socket.getaddrinfo = refuse\n"
         "import deixis.__main__"

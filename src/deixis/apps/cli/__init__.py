@@ -1,5 +1,6 @@
 """The `deixis` command. Torch is imported only once a command needs a model, so `--help` is instant."""
 
+import logging
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -39,6 +40,7 @@ def _deixis(
 
 
 def main() -> None:
+    logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)  # it reports every retry
     try:
         app(prog_name="deixis")
     except (DeixisError, OSError) as error:

@@ -89,6 +89,10 @@ def rests_on_unreadable(text: str) -> bool:
     return not words or (bool(unreadable) and not telling)
 
 
+def is_common_word(word: str) -> bool:
+    return word in _dictionary()[0]
+
+
 def _split(text: str) -> list[str]:
     plain = unicodedata.normalize("NFKD", text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
     plain = "".join(character for character in plain if not unicodedata.combining(character))

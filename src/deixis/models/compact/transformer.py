@@ -36,7 +36,8 @@ class Layer(nn.Module):
         attended = _attend(query, key, value, causal)
         tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
         hidden = self.activation(self.expand(self.mlp_norm(tokens).to(dtype)))
-        return tokens.add(self.shrink(hidden))
+        updated: Tensor = tokens + self.shrink(hidden)
+        return updated
 
     def linears(self) -> tuple[nn.Linear, ...]:
         return self.qkv, self.mix, self.expand, self.shrink

@@ -18,6 +18,7 @@ from deixis.training.loop import Batch, Batches, Objective, Schedule, train
 
 _LAYOUT = "layout/"  # marks a batch's entries for the layout examples
 _LAYOUTS_ALONE, _LAYOUTS_BESIDE, _HUMAN, _RULE = 256, 96, 40, 40  # examples a batch
+_LAYOUT_LENGTH = 2.5  # of the joint training, whose far fewer phrases are soon learned by heart
 _LEAST_FOR_CALIBRATION = 100
 
 
@@ -39,7 +40,8 @@ def train_chooser(
     if start is not None:
         load_learned(network, start)
     elif layouts:
-        train(_Objective(network, 3e-3), _Batches([], layouts, vectors), schedule, folder / "layout", cpu)
+        longer = replace(schedule, steps=round(_LAYOUT_LENGTH * schedule.steps))
+        train(_Objective(network, 3e-3), _Batches([], layouts, vectors), longer, folder / "layout", cpu)
     objective = _Objective(network, 2e-3 if start is None else 2e-4)
     train(objective, _Batches(training, layouts, vectors), schedule, folder / "chooser", cpu)
     calibrate(network, [example for example in examples if example.held_out])

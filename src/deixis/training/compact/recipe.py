@@ -25,7 +25,7 @@ from deixis.training.compact.finder_stage import train_finder
 from deixis.training.loop import Schedule
 from deixis.training.runs import open_run
 
-STEPS = {"body": 2400, "finder": 1200, "chooser": 2000}
+STEPS = {"body": 3600, "finder": 1200, "chooser": 800}
 """Each stage's length from scratch. Tuning takes a quarter of it."""
 
 

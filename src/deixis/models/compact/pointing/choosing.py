@@ -12,6 +12,7 @@ from deixis.pointing.rays import heat_map, odds, reach
 from deixis.pointing.results import Gesture, Parse, Referent
 from deixis.results import Match
 
+_SUREST = 0.99  # that an arm is pointing
 _LEAST_SHARE, _MOST_MATCHES = 0.5, 5  # a runner-up is listed if it has half of the best one's chance
 
 
@@ -41,9 +42,9 @@ def choose(
 ) -> Referent:
     """`fit` is from the phrase's relations, and `each_odds` has `gesture_odds` for each gesture."""
     words = candidates.looks * fit / fit.max()
-    scores = np.array([gesture.score for gesture in gestures])
-    # At most one arm is the pointing one. Row 0 is the case that none is.
-    priors = np.concatenate([[1 - scores.max(initial=0)], scores])
+    scores = np.minimum([gesture.score for gesture in gestures], _SUREST)
+    # At most one arm is the pointing one, so each weighs as its odds do. Row 0 is the case that none is.
+    priors = np.concatenate([[1], scores / (1 - scores)])
     joint = priors[:, None] / priors.sum() * np.vstack([np.ones_like(words), *each_odds]) * words
     chances = joint.sum(0) / (joint.sum() + PRESENT)  # the rest: what is meant was not detected
     order = np.argsort(-chances)

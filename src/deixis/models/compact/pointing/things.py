@@ -6,6 +6,7 @@ import numpy as np
 
 from deixis.geometry import Floats
 from deixis.models.compact.detector import Regions
+from deixis.models.compact.phrases import is_common_word
 from deixis.models.compact.queries import Queries
 
 # The detector has no score for "any object", so the best of many everyday ones stands in for it.
@@ -16,6 +17,13 @@ _THINGS = (
     "block, cushion, towel, shoe, hat, chair, sofa, bed, table, shelf, cabinet, fridge, appliance, door, "
     "window, switch"
 )
+_PAIRS = frozenset(
+    ("scissors", "pliers", "tongs", "glasses", "sunglasses", "goggles", "binoculars", "headphones",
+     "earphones", "pants", "trousers", "jeans", "shorts", "stairs", "clothes")
+)  # fmt: skip
+"""One thing with a plural name."""
+_IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child", "mice": "mouse"}
+_ENDINGS = (("ves", "f"), ("ves", "fe"), ("s", ""), ("ies", "y"), ("es", ""))  # the first real word wins
 
 
 def chances_of(text: str | None, regions: Regions, queries: Queries) -> Floats:
@@ -25,10 +33,27 @@ def chances_of(text: str | None, regions: Regions, queries: Queries) -> Floats:
 
 
 def is_plural(thing: str) -> bool:
-    noun = re.split(r" (?:of|with|without|in|wearing|holding|made) ", thing)[0]
-    return noun.endswith(("s", "people", "children", "men")) and not noun.endswith(("ss", "us", "is"))
+    return singular(thing) != thing
+
+
+def singular(thing: str) -> str:
+    """From "boxes of matches", "box of matches"."""
+    noun, rest = _split(thing)
+    before, space, last = noun.rpartition(" ")
+    if last in _PAIRS or last.endswith(("ss", "us", "is")):
+        return thing
+    stems = (last.removesuffix(ending) + stem for ending, stem in _ENDINGS if last.endswith(ending))
+    return before + space + (_IRREGULAR.get(last) or next(filter(is_common_word, stems), last)) + rest
 
 
 def named(thing: str) -> str:
-    """The form of query that the detector was trained on."""
-    return thing if is_plural(thing) else f"{'an' if thing[0] in 'aeiou' else 'a'} {thing}"
+    """The form of query that the detector was trained on. Asked for "cups", it boxes all of them at once."""
+    if _split(thing)[0].rpartition(" ")[2] in _PAIRS:
+        return thing
+    return f"{'an' if thing[0] in 'aeiou' else 'a'} {singular(thing)}"
+
+
+def _split(thing: str) -> tuple[str, str]:
+    """Up to the main noun, and the rest."""
+    noun = re.split(r" (?:of|with|without|in|wearing|holding|made) ", thing)[0]
+    return noun, thing.removeprefix(noun)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageStat
 from scipy.sparse.csgraph import connected_components
 
-from deixis.geometry import Box, Floats, areas, pairwise_inside, pairwise_iou, suppress
+from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou, suppress
 from deixis.models.compact.detector import Regions
 from deixis.models.compact.pointing.things import chances_of, is_plural, named
 from deixis.models.compact.queries import Queries
@@ -64,11 +64,8 @@ def _distinctness(boxes: Floats) -> Floats:
 def _grouped(boxes: Floats, looks: Floats) -> Candidates:
     """For a plural: likely things that touch become one box."""
     likely = looks > looks.max(initial=0) / 3
-    # The detector also draws one box around things that stand far apart, which nobody points at.
-    members = (pairwise_inside(boxes, boxes) > 0.8) & likely[:, None] & ~np.eye(len(boxes), dtype=bool)
-    spans = (members.sum(0) > 1) & (areas(boxes) @ members < areas(boxes) / 2)
-    rest = Candidates(boxes[~likely | spans], (looks * np.where(spans, _NESTED, 1))[~likely | spans])
-    boxes, looks = boxes[likely & ~spans], looks[likely & ~spans]
+    rest = Candidates(boxes[~likely], looks[~likely])
+    boxes, looks = boxes[likely], looks[likely]
     count, labels = connected_components(pairwise_iou([Box(*box).grown(1.1) for box in boxes], boxes) > 0)
     groups = [labels == label for label in range(count)]
     unions = [(*boxes[group, :2].min(0), *boxes[group, 2:].max(0)) for group in groups]
