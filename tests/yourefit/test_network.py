@@ -106,7 +106,7 @@ def test_the_attention_penalty(words, penalty):
 )
 def test_which_frames_a_video_head_lets_one_frame_reach(kind, reached):
     torch.manual_seed(0)
-    head, frames = TemporalHead(kind, 6, 8, 3), torch.rand(1, 3, 6, 4, 4)
+    head, frames = TemporalHead(kind, 6, 8, 3).eval(), torch.rand(1, 3, 6, 4, 4)
     changed = frames.clone()
     changed[0, 1] += 1
     assert (head(frames)[1] != head(changed)[1])[0].nonzero()[:, 0].tolist() == reached

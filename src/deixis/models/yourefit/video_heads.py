@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from deixis.models.yourefit.architecture import VideoHead
-from deixis.models.yourefit.layers import ConvLstm
+from deixis.models.yourefit.layers import ConvLstm, normed_convolution
 
 
 class TemporalHead(nn.Module):
@@ -16,7 +16,7 @@ class TemporalHead(nn.Module):
         super().__init__()
         self.across_time: nn.Module | None = None
         if kind == "convlstm":
-            self.across_time = nn.Sequential(ConvLstm(channels, hidden, 3), ConvLstm(hidden, hidden, 3))
+            self.across_time = _Recurrent(channels, hidden)
         elif kind == "transformer":
             self.across_time = _Transformer(channels, hidden, window)
         if self.across_time is not None:
@@ -34,6 +34,23 @@ class TemporalHead(nn.Module):
             features = features + self.back(scored.flatten(0, 1)).unflatten(0, features.shape[:2])
         pooled = torch.cat([scored.mean((3, 4)), scored.amax((3, 4))], 2)
         return features, self.score(pooled)[..., 0].float()
+
+
+class _Recurrent(nn.Module):
+    """Two ConvLSTM layers. Without the embedding and norms, they barely learn which frames are canonical."""
+
+    def __init__(self, channels: int, hidden: int) -> None:
+        super().__init__()
+        self.embed = normed_convolution(channels, hidden, 1)
+        self.layers = nn.ModuleList(ConvLstm(hidden, hidden, 3) for _ in range(2))
+        self.norms = nn.ModuleList(nn.BatchNorm2d(hidden) for _ in self.layers)
+
+    def forward(self, features: Tensor) -> Tensor:
+        clips = features.shape[:2]
+        states: Tensor = self.embed(features.flatten(0, 1))
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            states = norm(layer(states.unflatten(0, clips)).flatten(0, 1))
+        return states.reshape(*clips, *states.shape[1:])
 
 
 class _Transformer(nn.Module):
