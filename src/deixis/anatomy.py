@@ -23,6 +23,9 @@ JOINTS = (
 
 JOINT = {name: index for index, name in enumerate(JOINTS)}
 
+HEAD, SHOULDERS = slice(0, 5), slice(5, 7)
+"""Rows of a pose."""
+
 MIRRORED_JOINTS = (0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13, 16, 15)
 """The joint that each one becomes in a mirror."""
 

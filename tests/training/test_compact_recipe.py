@@ -10,6 +10,7 @@ from deixis.media.images import read_image
 from deixis.models.compact.heads import Heads
 from deixis.samples import TWO_PEOPLE
 from deixis.training.compact.body_examples import THEIRS, BodyBatches
+from deixis.training.compact.body_phases import FINE
 from deixis.training.compact.chooser_examples import mirror_text
 from deixis.training.compact.rule_phrases import RulePhrases
 
@@ -44,7 +45,7 @@ def test_a_stage_left_out_is_never_random(cli, small_data, tmp_path):
 
 
 def test_augmented_joints_stay_on_their_person_and_swap_sides_in_a_mirror(small_data):
-    batch = BodyBatches(DataFolder(small_data, "train"), 96).draw(np.random.default_rng(0))
+    batch = BodyBatches(DataFolder(small_data, "train"), 96, FINE).draw(np.random.default_rng(0))
     rows, columns = batch["own"].shape[1:]
     on_them, order = [], set()
     for joints, own in zip(

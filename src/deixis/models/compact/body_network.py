@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.anatomy import JOINTS, PARTS
-from deixis.models.compact.crops import DETAILED, GLANCE
+from deixis.models.compact.crops import DETAILED, GLANCE, MEDIUM
 from deixis.models.compact.transformer import Layer, renamed
 from deixis.models.hub import Repository
 from deixis.models.weights import read_weights
@@ -82,7 +82,7 @@ class BodyNetwork(nn.Module):
         self.register_buffer("spread", 255 * torch.tensor(_SPREAD)[:, None, None], persistent=False)
 
     def forward(self, crops: Tensor) -> BodyMaps:
-        """`crops` is (batch, 4, height, width) from 0 to 255, as `body_input` makes them, in either size."""
+        """`crops` is (batch, 4, height, width) from 0 to 255, as `body_input` makes them, in any size."""
         values = (crops - self.mean) / self.spread
         rows, columns = crops.shape[2] // _PATCH, crops.shape[3] // _PATCH
         dtype = self.joint_maps.weight.dtype
@@ -92,7 +92,7 @@ class BodyNetwork(nn.Module):
         joints, local_confidence = self.joint_maps(features).float().chunk(2, 1)
         joints = 3 * joints  # a peak must stand far above thousands of cells; this gets it there sooner
         place = joints.detach().flatten(2).softmax(2)
-        sharpness = (place.amax(2) * place.shape[2] / 200).log()  # about 0 for a clean peak in either size
+        sharpness = (place.amax(2) * place.shape[2] / 200).log()  # about 0 for a clean peak in any size
         confidence = (
             (place * local_confidence.flatten(2)).sum(2)
             + self.joint_prior(taps[-1][:, 0].detach()) / 4
@@ -179,7 +179,7 @@ class _Backbone(nn.Module):
         summary = weights["embeddings.cls_token"].float() + positions[:, :1]
         self.register_buffer("summary", summary, persistent=False)
         grid = positions[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
-        for width, height in (DETAILED, GLANCE):
+        for width, height in (DETAILED, MEDIUM, GLANCE):
             resized = F.interpolate(grid, (height // _PATCH, width // _PATCH), mode="bicubic")
             self.register_buffer(f"positions_{height}", resized, persistent=False)
 

@@ -12,10 +12,12 @@ from deixis.geometry import Box, Floats
 
 Size = tuple[int, int]
 
-DETAILED: Size = (168, 224)
+DETAILED: Size = (210, 280)
 """Width and height of the crop behind an answer's pose and parts."""
+MEDIUM: Size = (168, 224)
+"""Most of training, and each frame of a clip."""
 GLANCE: Size = (126, 168)
-"""Half the work: enough to tell who wears what when choosing among many people."""
+"""A third of the work: enough to tell who wears what when choosing among many people."""
 
 PADDING = (124, 116, 104)
 """What lies beyond the picture's edge: ImageNet's mean colour, which normalises to zero."""

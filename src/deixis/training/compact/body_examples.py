@@ -22,7 +22,8 @@ from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.media.images import read_image
 from deixis.models.compact.body_network import COVERS, REGIONS
-from deixis.models.compact.crops import DETAILED, GLANCE, PADDING, Size, Window, body_input
+from deixis.models.compact.crops import PADDING, Size, Window, body_input
+from deixis.training.compact.body_phases import Phase
 from deixis.training.loop import Batch, Batches
 
 HELD_OUT_PERCENT = 3
@@ -30,7 +31,6 @@ NOT_THEIRS, THEIRS, UNKNOWN = 0, 1, 2
 """The values of an `own` map."""
 
 _SHARES = {"outlined": 0.27, "jointed": 0.49, "clothing": 0.17, "anatomy": 0.07}
-_GLANCE_SHARE = 0.4
 _PASCAL_REGIONS = (None, "head", "torso", "arm", "arm", "leg", "leg")
 _SMALLEST = 24  # pixels along a box's longer side
 
@@ -103,8 +103,8 @@ _Example = _CocoPerson | _Wearer | _Figure
 
 
 class BodyBatches(Batches):
-    def __init__(self, data: DataFolder, size: int) -> None:
-        self._size = size
+    def __init__(self, data: DataFolder, size: int, phase: Phase) -> None:
+        self._size, self._phase = size, phase
         classes = data.clothing_classes()
         self.cover_sets = _cover_sets(classes)
         """(256, covers): what each clothing class may be. A row of False teaches nothing."""
@@ -115,7 +115,7 @@ class BodyBatches(Batches):
             for person in photo.people
             if max(person.box.clipped(photo.width, photo.height).xywh[2:]) >= _SMALLEST
         ]
-        wearers, rarities = _wearers(data.clothing(), classes, self.cover_sets)
+        wearers, rarities = _wearers(data.clothing(), classes, self.cover_sets, phase.rarity_power)
         pools: dict[str, list[tuple[_Example, float]]] = {
             "outlined": [(each, _worth(each.person)) for each in people if each.person.outline],
             "jointed": [
@@ -140,7 +140,7 @@ class BodyBatches(Batches):
         self._chances = np.array(chances) / sum(chances)
 
     def draw(self, rng: np.random.Generator) -> Batch:
-        size = GLANCE if rng.random() < _GLANCE_SHARE else DETAILED
+        size = self._phase.crop_size(rng)
         chosen = rng.choice(len(self._examples), self._size, p=self._chances)
         crops = [_augmented(*_load(self._examples[index]), size, rng) for index in chosen]
         return {name: torch.from_numpy(np.stack([crop[name] for crop in crops])) for name in crops[0]}
@@ -246,7 +246,10 @@ def _cover_sets(classes: dict[int, ClothingClass]) -> NDArray[np.bool_]:
 
 
 def _wearers(
-    photos: list[LabelledPhoto], classes: dict[int, ClothingClass], cover_sets: NDArray[np.bool_]
+    photos: list[LabelledPhoto],
+    classes: dict[int, ClothingClass],
+    cover_sets: NDArray[np.bool_],
+    power: float,
 ) -> tuple[list[_Wearer], list[float]]:
     """Each photo's person, and a weight that draws those with rare garments more often."""
     ownership = np.full(256, UNKNOWN, np.uint8)
@@ -261,7 +264,7 @@ def _wearers(
             worn.append(certain[np.unique(labels)].any(0))
     if not wearers:
         return [], []
-    rarity = np.sqrt(0.25 / np.maximum(np.mean(worn, 0), 0.01))
+    rarity = (0.25 / np.maximum(np.mean(worn, 0), 0.01)) ** power
     return wearers, [max(1.0, rarity[present].max(initial=0)) for present in worn]
 
 

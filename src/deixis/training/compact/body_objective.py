@@ -18,12 +18,13 @@ from deixis.models.compact.body_network import (
 )
 from deixis.training.compact.body_augmentation import cut_out, degrade, swap_backgrounds
 from deixis.training.compact.body_examples import NOT_THEIRS, THEIRS, UNKNOWN
+from deixis.training.compact.body_phases import Phase
 from deixis.training.loop import Batch, Objective
 
 _HIDDEN_CONFIDENCE = 0.35
 """The most that a joint behind something may claim, however well it is placed."""
 _TARGET_SPREAD = 0.014
-"""Of the Gaussian around a true joint, in window heights: 3 pixels of a detailed crop."""
+"""Of the Gaussian around a true joint, in window heights: 4 pixels of a detailed crop."""
 
 # Segments whose surroundings lie on one side of the body: the last goes on past the wrist or ankle.
 _LIMBS = (("shoulder", "elbow", 1.0), ("hip", "knee", 1.0), ("elbow", "wrist", 1.5), ("knee", "ankle", 1.3))
@@ -37,10 +38,10 @@ class BodyObjective(Objective):
     reach: Tensor
     aspect: Tensor
 
-    def __init__(self, network: BodyNetwork, cover_sets: Tensor, peak_rate: float) -> None:
+    def __init__(self, network: BodyNetwork, cover_sets: Tensor, phase: Phase) -> None:
         super().__init__()
         self.network = network
-        self._peak_rate = peak_rate
+        self._phase = phase
         ends = [[JOINT[f"{side}_{end}"] for end in limb[:2]] for side in ("left", "right") for limb in _LIMBS]
         constants = {
             "cover_sets": cover_sets,
@@ -62,10 +63,13 @@ class BodyObjective(Objective):
             {"params": [value for name, value in vectors.items() if not name.startswith("backbone.layers")]},
             {
                 "params": [value for name, value in vectors.items() if name.startswith("backbone.layers")],
-                "lr": self._peak_rate / 5,
+                "lr": self._phase.peak_rate / 5,
             },
         ]
-        return torch.optim.AdamW(groups, self._peak_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+        return torch.optim.AdamW(groups, self._phase.peak_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+
+    def rate(self, progress: float) -> float:
+        return super().rate(self._phase.decay * progress)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         crops = batch["crop"].permute(0, 3, 1, 2).float()
@@ -106,6 +110,8 @@ class BodyObjective(Objective):
         allowed = self.cover_sets[batch["cover"].long()].permute(0, 3, 1, 2)
         choices = allowed.sum(1)
         cover_loss = -log_cover.masked_fill(~allowed, -1e4).logsumexp(1)
+        if self._phase.balanced:
+            cover_loss = cover_loss * _balance(allowed & (choices == 1)[:, None])
 
         # CCP has no joints, so there the sides are left to what COCO teaches.
         limb_region, limb_left, on_limb, sided = self._limb_labels(batch, *own.shape[2:])
@@ -150,6 +156,13 @@ class BodyObjective(Objective):
 
 def _mean(values: Tensor, counted: Tensor) -> Tensor:
     return torch.where(counted, values, 0).sum() / counted.sum().clamp(min=1)
+
+
+def _balance(truth: Tensor) -> Tensor:
+    """(batch, rows, columns) weights from (batch, classes, rows, columns) labels: more in a small patch."""
+    sizes = truth.sum((2, 3), keepdim=True)
+    weights = (0.15 * sizes.sum(1, keepdim=True) / sizes.clamp(min=1)).sqrt().clamp(max=5)
+    return (truth * weights).amax(1).clamp(min=0.8)
 
 
 def _dice(chances: Tensor, truth: Tensor, counted: Tensor) -> Tensor:

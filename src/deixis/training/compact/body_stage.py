@@ -1,5 +1,6 @@
 """The first stage: train the body network."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,9 +10,10 @@ from deixis.models.compact.body_network import BodyNetwork
 from deixis.models.weights import Weights, learned, load_learned
 from deixis.training.compact.body_examples import BodyBatches
 from deixis.training.compact.body_objective import BodyObjective
+from deixis.training.compact.body_phases import FINE, ROUGH
 from deixis.training.loop import Schedule, train
 
-_RATE_FROM_SCRATCH, _RATE_FOR_TUNING = 2e-3, 3e-4
+_ROUGH_SHARE = 0.75  # of the steps
 
 
 def train_body(
@@ -19,17 +21,19 @@ def train_body(
     start: Weights | None,
     schedule: Schedule,
     batch_size: int,
-    folder: Path,
+    run: Path,
     device: torch.device,
 ) -> Weights:
-    """Return the learned weights, going on from `start` if it is given."""
-    batches = BodyBatches(data, batch_size)
+    """Return the learned weights. Going on from `start` needs only the fine phase."""
     torch.manual_seed(schedule.seed)
     network = BodyNetwork()
     if start is not None:
         load_learned(network, start)
-    rate = _RATE_FROM_SCRATCH if start is None else _RATE_FOR_TUNING
-    train(
-        BodyObjective(network, torch.from_numpy(batches.cover_sets), rate), batches, schedule, folder, device
-    )
+    rough = int(_ROUGH_SHARE * schedule.steps) if start is None else 0
+    for index, (phase, steps) in enumerate(((ROUGH, rough), (FINE, schedule.steps - rough))):
+        if steps:
+            batches = BodyBatches(data, batch_size, phase)
+            objective = BodyObjective(network, torch.from_numpy(batches.cover_sets), phase)
+            own = replace(schedule, steps=steps, seed=schedule.seed + index)
+            train(objective, batches, own, run / phase.name, device)
     return learned(network.cpu())

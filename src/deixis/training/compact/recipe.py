@@ -25,7 +25,7 @@ from deixis.training.compact.finder_stage import train_finder
 from deixis.training.loop import Schedule
 from deixis.training.runs import open_run
 
-STEPS = {"body": 3600, "finder": 1200, "chooser": 800}
+STEPS = {"body": 3840, "finder": 1200, "chooser": 800}
 """Each stage's length from scratch. Tuning takes a quarter of it."""
 
 
@@ -64,9 +64,7 @@ def train_compact(settings: Settings, out: Path, *, device: str | None = None, w
             return
         if "body" in settings.stages:
             body_schedule = replace(schedule("body"), workers=workers)
-            weights = train_body(
-                data, heads.get("body"), body_schedule, settings.batch_size, out / "body", place
-            )
+            weights = train_body(data, heads.get("body"), body_schedule, settings.batch_size, out, place)
             heads["body"] = as_stored(weights)  # later stages must see what users will
 
         detector = Detector(place, fastest_dtype(place))

@@ -11,9 +11,10 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from deixis.anatomy import JOINT
+from deixis.anatomy import HEAD
 from deixis.geometry import Box, pairwise_inside, suppress
 from deixis.models.compact.body import Body, Reading
+from deixis.models.compact.crops import DETAILED, MEDIUM
 from deixis.models.compact.people import Survey
 from deixis.models.compact.pointing.hands import fingertip_of, lone_gesture, with_hands
 from deixis.models.compact.pointing.things import chances_of
@@ -24,7 +25,6 @@ from deixis.pointing.results import Gesture
 _PERSON, _HAND, _FACE, _ARM = 0.4, 0.08, 0.1, 0.005  # the least scores at which each is believed
 _MOST_PEOPLE, _MOST_LONE_HANDS = 12, 3
 _AT_EDGE = 0.02  # of the picture's side
-_HEAD = [JOINT[name] for name in ("nose", "left_eye", "right_eye", "left_ear", "right_ear")]
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ class GestureReader:
             self._found(survey, "an arm", _ARM),
         )
 
-    def read(self, picture: Image.Image, cast: Cast, *, mirror: bool = True) -> Gestures:
-        people = self._body.read(picture, cast.people, mirror=mirror)
+    def read(self, picture: Image.Image, cast: Cast, *, quick: bool = False) -> Gestures:
+        """`quick` costs a third as much, for frames of a clip, whose errors average out."""
+        people = self._body.read(picture, cast.people, MEDIUM if quick else DETAILED, mirror=not quick)
         headed = [person for person in people if _has_head(person, cast.faces)]
         gestures: list[Gesture] = []
         loose = [hand for hand in cast.hands if not any(_holds(person.box, hand) for person in headed)]
@@ -90,7 +91,7 @@ def _holds(outer: Box, inner: Box) -> bool:
 
 
 def _has_head(person: Reading, faces: Sequence[Box]) -> bool:
-    return any(_holds(person.box, face) for face in faces) or np.sort(person.pose.confidence[_HEAD])[-2] > 0.7
+    return any(_holds(person.box, face) for face in faces) or np.sort(person.pose.confidence[HEAD])[-2] > 0.7
 
 
 def _reaching_in(hand: Box, arms: Sequence[Box], size: tuple[int, int]) -> Box | None:

@@ -44,7 +44,7 @@ class CompactWatcher(GestureWatcher[_Seen]):
         else:
             survey, cast = None, follow(*self._cast, picture)
         self._cast = cast, picture
-        arms = self._pointer.reader.read(picture, cast, mirror=False)
+        arms = self._pointer.reader.read(picture, cast, quick=True)
         return arms.gestures, _Seen(picture, arms, survey)
 
     def _moment(self, hold: Hold[tuple[Gesture, _Seen]]) -> Moment:
