@@ -52,6 +52,8 @@ def read_requests(path: Path) -> list[Request | BadRequest]:
         if name in requests:
             raise InputError(f"{path}, line {number}: the id {name!r} is used twice; each must differ")
         requests[name] = request
+    if not requests:
+        raise InputError(f"{path} has no requests in it")
     return list(requests.values())
 
 

@@ -22,10 +22,11 @@ class Repository:
             if isinstance(cached, str):
                 return Path(cached)
             return Path(hf_hub_download(self.name, file, revision=self.revision))
-        except LocalEntryNotFoundError:
+        except (LocalEntryNotFoundError, HfHubHTTPError) as error:
             reason = "the hub cannot be reached. The first use needs a network; later ones do not"
-        except HfHubHTTPError as error:
-            reason = f"the hub answered {error.response.status_code}; check the name and your access to it"
+            for reply in (error, error.__cause__):
+                if isinstance(reply, HfHubHTTPError):
+                    reason = f"the hub answered {reply.response.status_code}; check the name and your access"
         except Exception as error:  # the hub's HTTP client, whose errors vary by release, or the disk
             reason = " ".join(str(error).split())
         raise ModelError(f"cannot download {file} of {self.name}: {reason}")

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from deixis.anatomy import JOINT
+from deixis.anatomy import HEAD, JOINT, PART, SHOULDERS
 from deixis.geometry import Box, Floats, areas, pairwise_inside, suppress
 from deixis.models.compact.body import Reading
 from deixis.models.compact.colours import SHADES
+from deixis.models.compact.crops import Window
 from deixis.models.compact.detector import Regions
 from deixis.models.compact.queries import Queries
 from deixis.models.compact.wardrobe import GROUP, Wardrobe
@@ -52,7 +53,7 @@ def attributes_of(reading: Reading, regions: Regions, queries: Queries) -> dict[
     if max(reading.box.width, reading.box.height) >= _LEAST_HEIGHT:
         wardrobe = Wardrobe.of(reading)
         facts |= garments_of(wardrobe, reading.box.area / 2)
-        facts["hair"] = _hair(wardrobe)
+        facts["hair"] = _hair(wardrobe, reading)
         facts["posture"] = posture_of(reading.pose)
         facts["holding"] = thing_held(reading.pose, reading.box, regions, queries)
     facts["position"] = ("left", "middle", "right")[
@@ -130,15 +131,29 @@ def thing_held(pose: Pose, box: Box, regions: Regions, queries: Queries) -> str 
     return None
 
 
-def _hair(wardrobe: Wardrobe) -> str | None:
-    hair, face, hat = (wardrobe.share[GROUP[group]] for group in ("hair", "face", "hat"))
-    if hair < 0.012 or hair < 2 * hat or wardrobe.certainty[GROUP["hair"]] < 0.8:
+def _hair(wardrobe: Wardrobe, reading: Reading) -> str | None:
+    hair, hat = (wardrobe.share[GROUP[group]] for group in ("hair", "hat"))
+    too_little = hair < max(0.012, 2 * hat) or hair * reading.box.area / 2 < 2 * _LEAST_COLOUR_PIXELS
+    if too_little or wardrobe.certainty[GROUP["hair"]] < 0.85:
         return None
     shades = wardrobe.shades[GROUP["hair"]]
     shares = {
         name: shades[[SHADES.index(shade) for shade in members]].sum() for name, members in _HAIR.items()
     }
     colour = next((name for name, share in shares.items() if share > 0.55), "")
-    # Against the face's size, which says little when the head is turned away.
-    is_long = face > 0.012 and 1.7 * face < hair < 5 * face and hair > 0.05
-    return f"{'long' if is_long else ''} {colour}".strip() or None
+    return f"{'long' if _reaches_the_shoulders(reading) else ''} {colour}".strip() or None
+
+
+def _reaches_the_shoulders(reading: Reading) -> bool:
+    """Whether a good share of the hair hangs at least most of the way from the head to the shoulders."""
+    pose = reading.pose
+    head, shoulders = (pose.xy[joints][pose.seen[joints]] for joints in (HEAD, SHOULDERS))
+    if not len(head) or not len(shoulders):
+        return False
+    top, (across, drop) = head[:, 1].mean(), shoulders.mean(0) - head.mean(0)
+    if drop <= abs(across):  # bent over or lying, so even short hair is level with the shoulders
+        return False
+    rows, columns = np.nonzero(((1 - reading.chances[0]) * reading.chances[PART["hair"]]).numpy() > 0.5)
+    cells = (np.column_stack([columns, rows]) + 0.5) / reading.chances.shape[:0:-1]
+    heights = Window.around(reading.box).to_picture(cells)[:, 1]
+    return bool(np.count_nonzero(heights > top + 0.7 * drop) > 0.15 * len(heights))

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from deixis.anatomy import MIRRORED_JOINTS
+from deixis.anatomy import MIRRORED_JOINTS, PART
 from deixis.geometry import Box
 from deixis.models.compact.body_network import BodyMaps, BodyNetwork, locate_joints, part_probabilities
 from deixis.models.compact.crops import DETAILED, Size, Window, body_input
@@ -18,6 +18,7 @@ from deixis.results import Parts, Pose
 
 _BATCH = 8  # crops at a time, so that a crowd needs no more memory than a group
 _OVERHANG = 1.15  # a detected box can clip a hand or a foot; what lies further out is a neighbour's
+_LARGE_GARMENTS = [PART[name] for name in ("upper_clothes", "dress", "coat", "pants", "scarf", "skirt")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,8 @@ class Reading:
         """The part map at the picture's own resolution."""
         window = Window.around(self.box)
         area = self.box.grown(_OVERHANG).clipped(*self.picture.size).pixels()
-        return Parts(snap_to_edges(self.chances, window, self.picture, area), area[:2], self.picture.size)
+        labels = snap_to_edges(_without_stray_garments(self.chances), window, self.picture, area)
+        return Parts(labels, area[:2], self.picture.size)
 
 
 class Body:
@@ -77,6 +79,17 @@ class Body:
             (confidence + mirrored_confidence[:, MIRRORED_JOINTS]) / 2,
             (parts + mirrored_parts) / 2,
         )
+
+
+def _without_stray_garments(chances: Tensor) -> Tensor:
+    """Mark down a garment that the network is sure of nowhere, or it wins patches of the one that is worn."""
+    chances, theirs = chances.clone(), chances[0] < 0.5
+    for _ in range(2):
+        garments = chances[_LARGE_GARMENTS][:, theirs]
+        sureness = garments.square().sum(1) / garments.sum(1).clamp(min=1e-6)
+        chances[_LARGE_GARMENTS] *= (2 * sureness).clamp(0.05, 1)[:, None, None]
+        chances[1:] /= chances[1:].sum(0)
+    return chances
 
 
 def _pose(picture: Image.Image, box: Box, places: Tensor, confidence: Tensor) -> Pose:

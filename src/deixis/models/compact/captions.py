@@ -33,7 +33,7 @@ def caption_of(attributes: Mapping[str, str]) -> str:
         who += f" wearing {_listed(clothes)}"
     where = f"{_POSTURES.get(attributes.get('posture', ''), '')} {_PLACES[attributes['position']]}".strip()
     holding = f", holding {attributes['holding']}" if "holding" in attributes else ""
-    return f"{who}{',' if clothes else ''} {where}{holding}."
+    return f"{who}{',' if clothes or 'hair' in attributes else ''} {where}{holding}."
 
 
 def candidate_phrases(attributes: Mapping[str, str], box: Box, others: Sequence[Box]) -> list[str]:

@@ -55,6 +55,10 @@ SHADES = tuple(_VOTES)
 VOTES = np.array([[votes.get(colour, 0.0) for colour in COLOURS] for votes in _VOTES.values()])
 """(shades, colours): how people divide between names for each shade."""
 
+# Folds and shadows add dull pixels to any garment, and people name the colour that stands out. The weights
+# are rounded from a fit to phrases such as "red shirt" in the training data.
+_SALIENCE = {"black": 0.55, "grey": 0.75, "brown": 0.7, "beige": 0.6, "white": 1.9}
+_WEIGHTS = np.array([_SALIENCE.get(colour, 1.3) for colour in COLOURS])
 _LEVELS = 64
 
 
@@ -66,8 +70,8 @@ def shades_of(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def name_colour(shares: Floats) -> tuple[str, float]:
     """The name for a garment with these shares of each shade, and the share of the votes that it got."""
-    votes = shares @ VOTES
-    return COLOURS[votes.argmax()], float(votes.max())
+    votes = shares @ VOTES * _WEIGHTS
+    return COLOURS[votes.argmax()], float(votes.max() / max(votes.sum(), 1e-9))
 
 
 @cache

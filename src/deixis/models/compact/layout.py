@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deixis.anatomy import JOINT, JOINTS, MIRRORED_JOINTS
+from deixis.anatomy import JOINT, JOINTS, MIRRORED_JOINTS, SHOULDERS
 from deixis.geometry import Floats, pairwise_inside
 
 SIZE_FEATURE = 11
@@ -11,7 +11,6 @@ PLACE_FEATURES = 53
 LAYOUT_FEATURES = PLACE_FEATURES + 3 * len(JOINTS) + 3
 
 _NOSE, _EARS = JOINT["nose"], [JOINT["left_ear"], JOINT["right_ear"]]
-_SHOULDERS = [JOINT["left_shoulder"], JOINT["right_shoulder"]]
 
 
 def layout_features(boxes: Floats, chances: Floats, joints: Floats, size: tuple[int, int]) -> Floats:
@@ -81,5 +80,6 @@ def _posture(boxes: Floats, joints: Floats) -> Floats:
     x = places[..., 0]
     ears = x[:, _EARS].sum(1) / seen[:, _EARS].sum(1).clip(min=1)
     looks_right = np.tanh(10 * (x[:, _NOSE] - ears)) * seen[:, _NOSE] * seen[:, _EARS].max(1)
-    faces_us = np.tanh(5 * (x[:, _SHOULDERS[0]] - x[:, _SHOULDERS[1]])) * seen[:, _SHOULDERS].min(1)
+    left, right = x[:, SHOULDERS].T
+    faces_us = np.tanh(5 * (left - right)) * seen[:, SHOULDERS].min(1)
     return np.column_stack([places.reshape(len(boxes), -1), seen, looks_right, faces_us, seen.mean(1)])
