@@ -36,6 +36,7 @@ _PATCH, _WIDTH, _RANK = 14, 384, 32
 _FROZEN_LAYERS = 3  # their features are general, and leaving them be saves a quarter of the backward pass
 _PACE = 0.2  # scales the low-rank updates; much more, and they swamp what DINOv2 knows
 _TAPS = (5, 8, 11)  # earlier layers keep the edges that the last has abstracted away
+_PEAK_BLUR, _PEAK_RADIUS = 0.045, 0.08  # in window heights
 _MEAN, _SPREAD = (0.485, 0.456, 0.406, 0.0), (0.229, 0.224, 0.225, 1.0)
 
 
@@ -148,12 +149,18 @@ def part_probabilities(maps: Tensor) -> Tensor:
 
 
 def locate_joints(joints: Tensor) -> Tensor:
-    """(batch, 17, rows, columns) logits to (batch, 17, 2) window coordinates: the mean around each peak."""
+    """(batch, 17, rows, columns) logits to (batch, 17, 2) window coordinates: the mean around each peak.
+
+    The peak is that of the blurred map, so that a broad hill wins over a thin spike.
+    """
     rows, columns = joints.shape[2:]
     cells = cell_centres(rows, columns, joints.device)
     logits = joints.flatten(2)
-    offsets = (cells - cells[logits.argmax(2)][:, :, None]) * cells.new_tensor((3 / 4, 1))
-    far = offsets.square().sum(3) > 0.05**2  # in window heights
+    steps = torch.arange(rows, device=joints.device) / rows
+    blur = (-((steps - steps[:, None]) / _PEAK_BLUR).square() / 2).exp()
+    blurred = blur @ logits.softmax(2).view_as(joints) @ blur[:columns, :columns]
+    offsets = (cells - cells[blurred.flatten(2).argmax(2)][:, :, None]) * cells.new_tensor((3 / 4, 1))
+    far = offsets.square().sum(3) > _PEAK_RADIUS**2
     return (logits.masked_fill(far, -torch.inf).softmax(2)[..., None] * cells).sum(2)
 
 
