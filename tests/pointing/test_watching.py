@@ -9,6 +9,7 @@ from PIL import Image
 
 from deixis import Box, ClipAnswer, InputError, Model, ModelError, PointAnswer, Scene
 from deixis.media.sound import read_sound
+from deixis.pointing.holds import Holds
 from deixis.pointing.transcript import Transcript, Word
 
 
@@ -124,3 +125,11 @@ def test_speech_gives_the_phrases(dots, write_video, tmp_path):
         dots.point_clip(write_video(tmp_path / "b.mp4", [dots.frame(10)] * 20, sound=hiss)).moments[0].text
         is None
     )
+
+
+@pytest.mark.parametrize(("canonical", "holds"), [("x.x.x.", 0), ("xx.x..", 1)])
+def test_a_hold_begins_with_two_frames_in_a_row(canonical, holds):
+    gathered, ended = Holds(), []
+    for index, mark in enumerate(canonical):
+        ended += gathered.add(index / 5, None) if mark == "x" else gathered.idle(index / 5)
+    assert len(ended + gathered.close()) == holds

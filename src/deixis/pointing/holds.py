@@ -64,8 +64,8 @@ class Holds(Generic[Seen]):
         return ended
 
     def idle(self, time: float) -> list[Hold[Seen]]:
-        """Take a frame that is not canonical."""
-        return self.close() if self.open and time - self.open.end > _LAPSE else []
+        """Take a frame that is not canonical. A hold outlasts it only if it began with two in a row."""
+        return self.close() if self.open and (self.open.count < 2 or time - self.open.end > _LAPSE) else []
 
     def close(self) -> list[Hold[Seen]]:
         ended, self.open = self.open, None

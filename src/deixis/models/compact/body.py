@@ -10,7 +10,13 @@ from torch import Tensor
 
 from deixis.anatomy import MIRRORED_JOINTS, PART
 from deixis.geometry import Box
-from deixis.models.compact.body_network import BodyMaps, BodyNetwork, locate_joints, part_probabilities
+from deixis.models.compact.body_network import (
+    COVERS,
+    BodyMaps,
+    BodyNetwork,
+    locate_joints,
+    part_probabilities,
+)
 from deixis.models.compact.crops import DETAILED, Size, Window, body_input
 from deixis.models.compact.edges import snap_to_edges
 from deixis.models.weights import Weights, load_learned
@@ -18,7 +24,7 @@ from deixis.results import Parts, Pose
 
 _BATCH = 8  # crops at a time, so that a crowd needs no more memory than a group
 _OVERHANG = 1.15  # a detected box can clip a hand or a foot; what lies further out is a neighbour's
-_LARGE_GARMENTS = [PART[name] for name in ("upper_clothes", "dress", "coat", "pants", "scarf", "skirt")]
+_GARMENTS = [PART[name] for name in COVERS if name not in ("hair", "shoe", "skin")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +91,9 @@ def _without_stray_garments(chances: Tensor) -> Tensor:
     """Mark down a garment that the network is sure of nowhere, or it wins patches of the one that is worn."""
     chances, theirs = chances.clone(), chances[0] < 0.5
     for _ in range(2):
-        garments = chances[_LARGE_GARMENTS][:, theirs]
+        garments = chances[_GARMENTS][:, theirs]
         sureness = garments.square().sum(1) / garments.sum(1).clamp(min=1e-6)
-        chances[_LARGE_GARMENTS] *= (2 * sureness).clamp(0.05, 1)[:, None, None]
+        chances[_GARMENTS] *= (2 * sureness).clamp(0.05, 1)[:, None, None]
         chances[1:] /= chances[1:].sum(0)
     return chances
 

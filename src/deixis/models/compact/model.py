@@ -78,7 +78,7 @@ class CompactScene(Scene):
         return self._model.pointer.see(self.picture, self._survey)
 
     def _find(self, phrase: str, details: Details, best: bool) -> Sequence[Match]:
-        if not best and rests_on_unreadable(phrase):
+        if not best and (rests_on_unreadable(phrase) or not self._everyone()):
             return []
         parsed = parse(phrase)
         if parsed.means_everyone:
