@@ -40,8 +40,10 @@ def main(data):
 
     model = deixis.load(device="cpu")
     ask(model, TWO_PEOPLE, DEMO_PHRASE, "the woman")  # warm
-    m = unit()
-    times = np.array([ask(model, *question) for question in questions]) / m
+    before = unit()
+    times = np.array([ask(model, *question) for question in questions])
+    m = min(before, unit())  # a slow moment would flatter every figure
+    times /= m
     dtype = fastest_dtype(torch.device("cpu"))
     print(f"{cpu_name()}, {torch.get_num_threads()} threads, {dtype}, M = {m:.3f} s, {len(times)} photos")
     for name, column in zip(("whole answer", "second phrase"), times.T, strict=True):
