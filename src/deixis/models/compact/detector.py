@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from deixis.geometry import Box
 from deixis.models.compact.transformer import Layer, renamed
 from deixis.models.hub import Repository
+from deixis.models.packing import PackedLinear, can_pack
 from deixis.models.weights import read_weights
 
 OWL_VIT = Repository("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
@@ -63,6 +64,11 @@ class Detector:
         # Each tower maps the file afresh, so that the float32 pages of the first are freed before the next.
         path = OWL_VIT.fetch("model.safetensors")
         self._pictures = _PictureTower(read_weights(path), dtype).to(device)
+        if can_pack(device, dtype):
+            for layer in self._pictures.layers:
+                for name, child in list(layer.named_children()):
+                    if isinstance(child, nn.Linear):
+                        setattr(layer, name, PackedLinear(child, dtype, _GRID**2))
         self._texts = _TextTower(read_weights(path), dtype).to(device)
 
     @torch.no_grad()
