@@ -2,8 +2,9 @@
 
     python benchmarks/compact.py DATA
 
-DATA is a data folder. Every third of its `val` photos with phrases is asked its first two, which the model
-has not embedded before. Time grows with the number of people, so the spread is given beside the median.
+DATA is a data folder. Every third of its `val` photos with phrases is asked its first two. As in use,
+words that earlier phrases held are not embedded again. Time grows with the number of people, so the spread
+is given beside the median.
 """
 
 import sys

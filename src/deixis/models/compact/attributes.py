@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from deixis.anatomy import HEAD, JOINT, PART, SHOULDERS
+from deixis.anatomy import HEAD, JOINT, SHOULDERS
 from deixis.geometry import Box, Floats, areas, pairwise_inside, suppress
 from deixis.models.compact.body import Reading
 from deixis.models.compact.colours import SHADES
-from deixis.models.compact.crops import Window
 from deixis.models.compact.detector import Regions
 from deixis.models.compact.queries import Queries
 from deixis.models.compact.wardrobe import GROUP, Wardrobe
@@ -153,7 +152,5 @@ def _reaches_the_shoulders(reading: Reading) -> bool:
     top, (across, drop) = head[:, 1].mean(), shoulders.mean(0) - head.mean(0)
     if drop <= abs(across):  # bent over or lying, so even short hair is level with the shoulders
         return False
-    rows, columns = np.nonzero(((1 - reading.chances[0]) * reading.chances[PART["hair"]]).numpy() > 0.5)
-    cells = (np.column_stack([columns, rows]) + 0.5) / reading.chances.shape[:0:-1]
-    heights = Window.around(reading.box).to_picture(cells)[:, 1]
+    heights = reading.points[reading.chance_of("hair") > 0.5, 1]
     return bool(np.count_nonzero(heights > top + 0.7 * drop) > 0.15 * len(heights))

@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from deixis.anatomy import MIRRORED_JOINTS, PART
-from deixis.geometry import Box
+from deixis.geometry import Box, Floats
 from deixis.models.compact.body_network import (
     COVERS,
     BodyMaps,
@@ -17,7 +17,7 @@ from deixis.models.compact.body_network import (
     locate_joints,
     part_probabilities,
 )
-from deixis.models.compact.crops import DETAILED, Size, Window, body_input
+from deixis.models.compact.crops import DETAILED, Size, Window, body_input, cell_shares
 from deixis.models.compact.edges import snap_to_edges
 from deixis.models.weights import Weights, load_learned
 from deixis.results import Parts, Pose
@@ -36,6 +36,16 @@ class Reading:
     pose: Pose
     chances: Tensor
     """(20, rows, columns) over `Window.around(box)`, as `part_probabilities` gives them."""
+
+    @property
+    def points(self) -> Floats:
+        """(rows, columns, 2): where each cell of `chances` lies in the picture."""
+        return Window.around(self.box).to_picture(cell_shares(*self.chances.shape[1:]))
+
+    def chance_of(self, *parts: str) -> Floats:
+        """(rows, columns): that a cell is this person's, and is one of these parts."""
+        chances = self.chances.numpy()
+        return np.asarray((1 - chances[0]) * chances[[PART[part] for part in parts]].sum(0))
 
     def parts(self) -> Parts:
         """The part map at the picture's own resolution."""

@@ -97,6 +97,11 @@ class Window:
         )
 
 
+def cell_shares(rows: int, columns: int) -> Floats:
+    """(rows, columns, 2): x and y of each cell's centre, from 0 to 1."""
+    return np.stack(np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows), 2)
+
+
 def body_input(picture: Image.Image, box: Box, window: Window, size: Size) -> NDArray[np.uint8]:
     """(height, width, 4): RGB, and a fourth channel that marks the box, to say which person is meant."""
     return np.dstack([window.cut(picture, size), window.covered_by(box, size) * np.uint8(255)])

@@ -19,10 +19,10 @@ class Phase:
     rarity_power: float
     """How strongly photos with rare garments are favoured."""
     balanced: bool
-    """Whether a small garment's pixels count for more. Early on, that would only add noise."""
+    """Whether a small garment's pixels count for more."""
 
     def crop_size(self, rng: np.random.Generator) -> Size:
-        return list(self.sizes)[np.searchsorted(np.cumsum(list(self.sizes.values())), rng.random())]
+        return list(self.sizes)[rng.choice(len(self.sizes), p=list(self.sizes.values()))]
 
 
 ROUGH = Phase("body", {GLANCE: 0.4, MEDIUM: 0.6}, 2e-3, decay=0.8, rarity_power=0.5, balanced=False)

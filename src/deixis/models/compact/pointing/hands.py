@@ -10,16 +10,15 @@ from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
-from deixis.anatomy import JOINT, PART
+from deixis.anatomy import JOINT
 from deixis.geometry import Box, Floats, pairwise_inside
 from deixis.models.compact.body import Reading
-from deixis.models.compact.crops import Window
+from deixis.models.compact.crops import cell_shares
 from deixis.pointing.arms import SIDES, Arm, torso_length
 from deixis.pointing.rays import make_ray
 from deixis.pointing.results import Gesture, Point
 from deixis.results import Pose
 
-_HAND_PARTS = [PART[name] for name in ("left_arm", "right_arm", "glove")]
 _ARM_JOINTS = ("shoulder", "elbow", "wrist")
 _FEWEST_CELLS = 4
 _SURE = 0.6  # the confidence of a wrist that a detected hand vouches for
@@ -71,10 +70,7 @@ def fingertip_of(arm: Arm, reading: Reading, hands: Mapping[str, Box]) -> Point:
     if hand := hands.get(arm.side):
         outline = hand_points(reading.picture, hand)
         return _far_end(outline, behind) if len(outline) else _exit(hand, behind)
-    rows, columns = reading.chances.shape[1:]
-    points = Window.around(reading.box).to_picture(_cell_shares(rows, columns))
-    chances = reading.chances.numpy()
-    bare = (1 - chances[0]) * chances[_HAND_PARTS].sum(0) > 0.4
+    points, bare = reading.points, reading.chance_of("left_arm", "right_arm", "glove") > 0.4
     near = np.linalg.norm(points - arm.wrist, axis=2) < 1.3 * arm.hand_length
     piece = _piece_at(bare & near, points, np.add(arm.wrist, arm.guessed_tip) / 2, arm.hand_length / 2)
     if len(piece) >= _FEWEST_CELLS:
@@ -119,7 +115,7 @@ def hand_points(picture: Image.Image, hand: Box) -> Floats:
     colours = np.ravel_multi_index(
         tuple(pixels.transpose(2, 0, 1).astype(int) * _LEVELS // 256), (_LEVELS,) * 3
     )
-    points = patch[:2] + _cell_shares(_CELLS, _CELLS) * (patch.width, patch.height)
+    points = patch[:2] + cell_shares(_CELLS, _CELLS) * (patch.width, patch.height)
     middle, within, close = (
         np.asarray(((points >= box[:2]) & (points <= box[2:])).all(2))
         for box in (hand.grown(0.6), hand, hand.grown(1.15))
@@ -134,10 +130,6 @@ def hand_points(picture: Image.Image, hand: Box) -> Floats:
     labels = ndimage.label(mask)[0]
     piece = mask & (labels == np.bincount(labels[mask], minlength=1).argmax())
     return np.asarray(points[piece] if piece.sum() > within.sum() / 6 else np.zeros((0, 2)))
-
-
-def _cell_shares(rows: int, columns: int) -> Floats:
-    return np.stack(np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows), 2)
 
 
 def _piece_at(mask: NDArray[np.bool_], points: Floats, place: Floats, radius: float) -> Floats:
