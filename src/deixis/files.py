@@ -34,6 +34,25 @@ def replacing(path: StrPath) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_scratch_files(folder: Path) -> None:
+    """Clear up after a `replacing` that was killed. Call it only where nobody else can be writing."""
+    for scratch in folder.glob(".*.partial*"):
+        scratch.unlink()
+
+
+@contextmanager
+def open_input(path: StrPath) -> Iterator[IO[bytes]]:
+    """Open a user's file, or say why not."""
+    try:
+        stream = Path(path).open("rb")  # noqa: SIM115 - the `with` below closes it
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    with stream:
+        if not stream.peek(1):
+            raise InputError(f"{path} is empty")
+        yield stream
+
+
 def write_json(path: StrPath, value: object) -> None:
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

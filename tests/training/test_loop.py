@@ -1,12 +1,22 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
 import pytest
 import torch
 from torch import nn
 
 from deixis import InputError, ModelError
+from deixis.models.weights import read_weights
+from deixis.training.checkpoints import CHECKPOINT
 from deixis.training.loop import Batches, Objective, Schedule, train
 from deixis.training.runs import open_run
 
 CPU = torch.device("cpu")
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 class Line(Objective):
@@ -26,8 +36,8 @@ class Line(Objective):
         self.steps_left -= 1
         return {"error": (self.network(batch["x"])[:, 0] - batch["x"].sum(1)).square().mean()}
 
-    def optimiser(self):
-        return torch.optim.AdamW(self.parameters(), 0.03)
+    def optimisers(self):
+        return [torch.optim.AdamW(self.parameters(), 0.03)]
 
 
 class Points(Batches):
@@ -36,6 +46,15 @@ class Points(Batches):
 
     def draw(self, rng):
         return {"x": torch.from_numpy(rng.normal(size=(64, 2)) * self.scale).float()}
+
+
+class Faulty(Batches):
+    def draw(self, rng):
+        raise InputError("line 3 is bad")
+
+
+def in_a_process(folder, steps, **environment):
+    return subprocess.Popen([sys.executable, __file__, folder, str(steps)], env=os.environ | environment)
 
 
 def trained(folder, objective=None, **changes):
@@ -54,6 +73,65 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
             trained(tmp_path / "broken", Line(fail_after=steps))
     resumed = trained(tmp_path / "broken", Line(fail_after=13))  # it has only the 13 steps that remain
     torch.testing.assert_close(resumed.state_dict(), trained(tmp_path / "whole").state_dict(), atol=0, rtol=0)
+
+
+def test_recomputing_changes_nothing(tmp_path):
+    calls = []
+
+    class Counted(Line):
+        def blocks(self):
+            self.network[2].forward = lambda x: (calls.append(1), nn.functional.dropout(x, 0.1).square())[1]
+            return [self.network[2]]
+
+    plain = Counted()
+    plain.blocks()
+    trained(tmp_path / "plain", plain, steps=5)
+    recomputed = trained(tmp_path / "recomputed", Counted(), steps=5, recompute=True)
+    assert len(calls) == 5 + 2 * 5
+    torch.testing.assert_close(recomputed.state_dict(), plain.state_dict(), atol=0, rtol=0)
+
+
+def test_two_processes_give_the_same_update_as_one(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    group = {
+        "WORLD_SIZE": "2",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "GLOO_SOCKET_IFNAME": LOOPBACK,
+    }
+    pair = [in_a_process(tmp_path / "two", 6, **group, RANK=rank, LOCAL_RANK=rank) for rank in "01"]
+    assert [process.wait(120) for process in pair] == [0, 0]
+    shared = read_weights(tmp_path / "two" / CHECKPOINT)
+    alone, fewer = (trained(tmp_path / str(pieces), steps=6, pieces=pieces) for pieces in (4, 2))
+    for name in ("network.0.weight", "network.1.weight", "network.3.weight"):
+        torch.testing.assert_close(shared[f"weights/{name}"], alone.get_parameter(name), atol=1e-5, rtol=0)
+        assert not torch.allclose(shared[f"weights/{name}"], fewer.get_parameter(name), atol=1e-3)
+
+
+def test_a_run_that_is_killed_at_any_moment_resumes_to_the_same_weights(tmp_path):
+    """It saves at every step, so most moments fall inside a write."""
+    checkpoint, reached = tmp_path / "killed" / CHECKPOINT, []
+    for delay in (0.003, 0.021):
+        before = checkpoint.stat().st_mtime_ns if reached else 0
+        process = in_a_process(checkpoint.parent, 150)
+        while process.poll() is None and not (checkpoint.exists() and checkpoint.stat().st_mtime_ns > before):
+            time.sleep(0.001)
+        time.sleep(delay)
+        process.kill()
+        process.wait()
+        reached.append(int(read_weights(checkpoint)["step"]))
+    assert 0 < reached[0] < reached[1] < 150
+    resumed, whole = (
+        trained(tmp_path / name, steps=150, pieces=4, checkpoint_seconds=60) for name in ("killed", "whole")
+    )
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=0, rtol=0)
+    assert not list(checkpoint.parent.glob(".*"))
+
+
+def test_a_fault_in_the_data_keeps_its_one_line_through_a_worker(tmp_path):
+    with pytest.raises(InputError, match=r"^line 3 is bad$"):
+        train(Line(), Faulty(), Schedule(2, workers=1), tmp_path, CPU)
 
 
 def test_the_seed_matters_and_workers_do_not(tmp_path):
@@ -86,3 +164,7 @@ def test_a_run_never_takes_over_another_folder(tmp_path):
         enter(tmp_path / "run", seed=1)
     with pytest.raises(InputError, match="not a training run"):
         enter(tmp_path)
+
+
+if __name__ == "__main__":
+    trained(Path(sys.argv[1]), steps=int(sys.argv[2]), pieces=4)

@@ -15,7 +15,7 @@ from PIL import Image
 from scipy import ndimage
 
 from deixis.anatomy import JOINTS, MIRRORED_JOINTS
-from deixis.datasets.coco import Instance, Photo
+from deixis.datasets.coco import OUTLINE_SHARE, Instance, Photo
 from deixis.datasets.folder import DataFolder, is_held_out
 from deixis.datasets.label_maps import ClothingClass, LabelledPhoto, box_around, wearer_box
 from deixis.errors import InputError
@@ -198,7 +198,7 @@ def _augmented(
         "joints": joints[list(MIRRORED_JOINTS)] if window.mirrored else joints,
         "has_joints": np.array(labels.keypoints is not None),
         "extent": np.array(
-            math.sqrt(0.53 * box.area) / window.height, np.float32
+            math.sqrt(OUTLINE_SHARE * box.area) / window.height, np.float32
         ),  # as OKS measures a person
         "own": own,
         "cover": cut(labels.cover),

@@ -54,7 +54,7 @@ class BodyObjective(Objective):
         for name, value in constants.items():
             self.register_buffer(name, value, persistent=False)
 
-    def optimiser(self) -> torch.optim.Optimizer:
+    def optimisers(self) -> list[torch.optim.Optimizer]:
         learned = {name: value for name, value in self.network.named_parameters() if value.requires_grad}
         matrices = [value for value in learned.values() if value.ndim > 1]
         vectors = {name: value for name, value in learned.items() if value.ndim == 1}
@@ -66,7 +66,9 @@ class BodyObjective(Objective):
                 "lr": self._phase.peak_rate / 5,
             },
         ]
-        return torch.optim.AdamW(groups, self._phase.peak_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+        return [
+            torch.optim.AdamW(groups, self._phase.peak_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+        ]
 
     def rate(self, progress: float) -> float:
         return super().rate(self._phase.decay * progress)

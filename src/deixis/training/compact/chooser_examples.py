@@ -1,6 +1,5 @@
 """The chooser's examples: phrases on the detector's own candidates, and phrases on layouts without photos."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from deixis.datasets.coco import Photo
 from deixis.datasets.folder import DataFolder, is_held_out
 from deixis.datasets.outfits import Outfit
 from deixis.datasets.phrases import Layout
+from deixis.datasets.places import mirror_text
 from deixis.geometry import Box, pairwise_iou
 from deixis.media.images import read_image
 from deixis.models.compact.body import Body
@@ -32,7 +32,6 @@ UNKNOWN = -1
 
 _OTHER_PHOTOS = 400  # without human phrases; each costs a pass of the detector, and more adds little
 _OUTFIT_PICTURES = 300
-_SIDE_WORD = re.compile(r"\b(left|right)(?=(most|hand|side)?\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -155,11 +154,6 @@ def layout_examples(layouts: Sequence[Layout]) -> list[LayoutExample]:
             examples.append(LayoutExample(words, plain, person))
             examples.append(LayoutExample(mirror_text(" ".join(words)).split(), mirrored, person))
     return examples
-
-
-def mirror_text(text: str) -> str:
-    """Swap "left" and "right", but not inside words such as "bright"."""
-    return _SIDE_WORD.sub(lambda found: "right" if found[1].lower() == "left" else "left", text)
 
 
 def _spoken_claims(spoken: Sequence[tuple[str, Box]]) -> list[Claim]:

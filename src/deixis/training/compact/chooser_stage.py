@@ -84,12 +84,12 @@ class _Objective(Objective):
         super().__init__()
         self.network, self._peak_rate = network, peak_rate
 
-    def optimiser(self) -> torch.optim.Optimizer:
+    def optimisers(self) -> list[torch.optim.Optimizer]:
         groups = [
             {"params": [value for value in self.parameters() if value.ndim > 1], "weight_decay": 0.1},
             {"params": [value for value in self.parameters() if value.ndim <= 1], "weight_decay": 0},
         ]
-        return torch.optim.AdamW(groups, self._peak_rate, fused=True)
+        return [torch.optim.AdamW(groups, self._peak_rate, fused=True)]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         losses = _losses(self.network(batch), batch) if "fits" in batch else {}

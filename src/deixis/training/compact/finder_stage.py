@@ -68,8 +68,8 @@ class _FinderObjective(Objective):
         super().__init__()
         self.finder, self._peak_rate = finder, peak_rate
 
-    def optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.parameters(), self._peak_rate, weight_decay=0.1, fused=True)
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return [torch.optim.AdamW(self.parameters(), self._peak_rate, weight_decay=0.1, fused=True)]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         logits = self.finder(batch["looks"], batch["cues"])

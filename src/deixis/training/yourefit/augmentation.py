@@ -1,18 +1,14 @@
 """The paper's augmentation. One draw serves a whole clip, and moves picture, maps and box alike."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from PIL import Image, ImageEnhance
 
+from deixis.datasets.places import mirror_text
 from deixis.geometry import Floats
-
-_SIDE_WORDS = re.compile(
-    r"\b(left|right)(?=most\b|\b)(?! (?:there|here|now|next|behind|above|under|in front)\b)"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +36,4 @@ class Change:
         )
 
     def reword(self, text: str) -> str:
-        return swap_sides(text) if self.mirrored else text
-
-
-def swap_sides(text: str) -> str:
-    """Swap left and right, but not in "bright" or "right there"."""
-    return _SIDE_WORDS.sub(lambda found: "right" if found[1] == "left" else "left", text.lower())
+        return mirror_text(text) if self.mirrored else text

@@ -26,8 +26,8 @@ class SaliencyObjective(Objective):
         wanted = box_density(batch["boxes"][:, 0] / 2, self.network.side).flatten(1)
         return {"saliency": F.kl_div(predicted, wanted, reduction="batchmean")}
 
-    def optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), 1e-5 if self._pretrained else 1.5e-3, fused=True)
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return [torch.optim.Adam(self.parameters(), 1e-5 if self._pretrained else 1.5e-3, fused=True)]
 
 
 class BoxObjective(Objective):
@@ -59,10 +59,10 @@ class BoxObjective(Objective):
             losses["canonical"] = F.binary_cross_entropy_with_logits(held[filmed], canonical[filmed].float())
         return losses
 
-    def optimiser(self) -> torch.optim.Optimizer:
+    def optimisers(self) -> list[torch.optim.Optimizer]:
         trained = {name: value for name, value in self.network.named_parameters() if value.requires_grad}
         if not self._pretrained:
-            return torch.optim.AdamW(trained.values(), 4e-3, weight_decay=0.02, fused=True)
+            return [torch.optim.AdamW(trained.values(), 4e-3, weight_decay=0.02, fused=True)]
         groups = [
             {
                 "params": [v for name, v in trained.items() if name.startswith("pictures.") == encoder],
@@ -70,7 +70,7 @@ class BoxObjective(Objective):
             }
             for encoder, rate in ((True, 1e-5), (False, 1e-4))
         ]
-        return torch.optim.RMSprop(groups, weight_decay=5e-4)
+        return [torch.optim.RMSprop(groups, weight_decay=5e-4)]
 
     def rate(self, progress: float) -> float:
         """The paper halves its rates every 5 of 50 epochs."""
