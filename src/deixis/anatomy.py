@@ -80,3 +80,6 @@ PARTS = (
 """CIHP's 20 classes; the index is the label. Arms and legs mean bare skin."""
 
 PART = {name: label for label, name in enumerate(PARTS)}
+
+MIRRORED_PARTS = (*range(14), 15, 14, 17, 16, 19, 18)
+"""The label that each one becomes in a mirror."""

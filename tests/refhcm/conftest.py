@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import constants
 from PIL import Image
 
 from deixis.models.refhcm.folder import Bundle
@@ -31,13 +30,6 @@ TINY_VQ = VQConfig(
     code_width=8,
     map_size=(32, 24),
 )
-
-
-@pytest.fixture(autouse=True)
-def conversions(tmp_path, monkeypatch):
-    """Where converted checkpoints go, in place of the user's cache."""
-    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
-    return tmp_path / "assets"
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,12 @@ def choose_device(name: str | None) -> torch.device:
     return device
 
 
+def compute_dtype(weight: torch.Tensor) -> torch.dtype:
+    """The precision that a layer with this weight will work in. Casting once spares autocast's repeats."""
+    device = weight.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+
+
 def fastest_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it. Emulated, it is far slower than float32."""
     if device.type == "cuda":

@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from deixis.errors import ModelError
+
+
+def cache_folder(*names: str) -> Path:
+    """A place beside the hub's cache for what deixis works out and can work out again."""
+    return Path(constants.HF_ASSETS_CACHE, "deixis", *names)
 
 
 @dataclass(frozen=True)

@@ -21,15 +21,20 @@ def load(model: StrPath = "compact", *, device: str | None = None, decoding: str
         model: `compact`, `refhcm`, `refhcm-tuned`, a training run's folder, or a RefHCM checkpoint as a
             file, a folder or a hub id.
         device: `cpu`, `cuda`, `cuda:1` and so on. The default is CUDA where there is one.
-        decoding: RefHCM only: `grammar` (the default) or `reference`, the authors' exact search.
+        decoding: RefHCM only: `grammar` (the default), `qpg`, or `reference`, the authors' exact search.
     """
-    source = model if isinstance(model, str) and model in NAMED_MODELS else Path(model).expanduser()
+    source = source_of(model)
     kind = _kind_of(source)
     if decoding is not None and kind != "refhcm":
         raise ModelError(f"decoding is a setting of refhcm models, and {model} is a {kind} model")
     options = {} if decoding is None else {"decoding": decoding}
     loaded: Model = import_module(f"deixis.models.{kind}.model").load(source, device, **options)
     return loaded
+
+
+def source_of(model: StrPath) -> str | Path:
+    """One of `NAMED_MODELS`, or else a path, which may be a hub id."""
+    return model if isinstance(model, str) and model in NAMED_MODELS else Path(model).expanduser()
 
 
 def _kind_of(source: str | Path) -> str:

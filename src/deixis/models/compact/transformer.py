@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from deixis.models.hardware import compute_dtype
+
 _HEAD_WIDTH = 64
 
 
@@ -41,12 +43,6 @@ class Layer(nn.Module):
 
     def linears(self) -> tuple[nn.Linear, ...]:
         return self.qkv, self.mix, self.expand, self.shrink
-
-
-def compute_dtype(weight: Tensor) -> torch.dtype:
-    """The precision that a layer with this weight will work in. Casting once spares autocast's repeats."""
-    device = weight.device.type
-    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
 
 
 def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]]) -> dict[str, Tensor]:

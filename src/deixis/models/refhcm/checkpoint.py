@@ -62,13 +62,18 @@ _UNUSED = re.compile(
 _CODE_GRID = (8, 6)
 
 
-def read_network(path: Path) -> Network:
-    """The network in a file such as `refhcm.pt`. Its tensors stay mapped to the file."""
+def read_network(path: Path, *, to_train: bool = False) -> Network:
+    """The network in a file such as `refhcm.pt`. Its tensors stay mapped to the file.
+
+    OFA's own pre-training had other settings, which do not matter for weights that are only a start.
+    """
     contents = _fields(read_checkpoint(path))
     weights = {
         key: tensor for key, tensor in _tensors(contents, "model", path).items() if not _UNUSED.match(key)
     }
-    _check_settings(_fields(_fields(contents.get("cfg")).get("model")) or _fields(contents.get("args")), path)
+    if not to_train:
+        settings = _fields(_fields(contents.get("cfg")).get("model")) or _fields(contents.get("args"))
+        _check_settings(settings, path)
     with _sizing(path), torch.device("meta"):
         stages = [_count(weights, f"encoder.embed_images.layer{stage}.") for stage in (1, 2, 3)]
         config = Config(

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from deixis.errors import InputError
+from deixis.errors import InputError, ModelError
 from deixis.models.interface import Details
 from deixis.models.refhcm.confidence import box_score
 from deixis.models.refhcm.coordinates import BOX_LENGTH, bins_at, locate_keypoints
+from deixis.models.refhcm.keypoint_formats import KeypointCodec
 from deixis.models.refhcm.network import Memory, Network
 from deixis.models.refhcm.parsing import Queries
 from deixis.models.refhcm.positions import MAX_POSITIONS
@@ -20,7 +21,6 @@ from deixis.models.refhcm.rules import (
     CaptionRules,
     CodeGrammar,
     FourBins,
-    KeypointGrammar,
     ReferenceRules,
     Rules,
 )
@@ -107,10 +107,9 @@ class Decoding(ABC):
             for person, found in self._search(people, memory, rules, beams):
                 _take_box(person, found, range(BOX_LENGTH))
 
-    def _search_keypoints(self, people: Sequence[Person], memory: Memory) -> None:
-        for person, found in self._search(people, memory, self.keypoint_rules):
-            person.keypoints = found
-            _take_box(person, found, locate_keypoints(self.text, found.tokens).box)
+    def _take_keypoints(self, person: Person, found: Hypothesis) -> None:
+        person.keypoints = found
+        _take_box(person, found, locate_keypoints(self.text, found.tokens).box)
 
     def _search_codes(self, people: Sequence[Person], memory: Memory, rules: Rules, count: int) -> None:
         for person, found in self._search(people, memory, rules):
@@ -147,16 +146,28 @@ class GrammarDecoding(Decoding):
 
     def __init__(self, network: Network, text: TextCodec) -> None:
         super().__init__(network, text)
-        self.keypoint_rules = KeypointGrammar(text.joint_names)
+        self._codec = KeypointCodec(network.config.keypoints, text)
+        self.keypoint_rules = self._codec.rules
         self.caption_rules = CaptionRules()
 
     def locate(self, people: Sequence[Person], details: Details) -> None:
+        tasks, codec = self.network.config.tasks, self._codec
+        # The paper's best boxes come from the keypoint prompt; the plain one is not in its multitask data.
+        if not people[0].box and not ("rkpt" in tasks and codec.format.boxed):
+            for task in (task for task in tasks if task in ("rec", "rpar") and not people[0].box):
+                self._search_box(people, self._read_phrases(task, people), BoxGrammar())
+        if people[0].box and not details.pose:
+            return
+        memory = self._read_phrases("rkpt", people)
+        if not people[0].box and codec.format.boxed:
+            for person, found in self._search(people, memory, codec.box_rules):
+                _take_box(person, codec.in_bins(found), range(BOX_LENGTH))
         if details.pose or not people[0].box:
-            # The paper's best boxes come from this prompt, and the plain one is not in the multitask data.
-            memory = self._read_phrases("rkpt", people)
-            self._search_box(people, memory, BoxGrammar())
-            if details.pose:
-                self._search_keypoints(people, memory)
+            starts = [codec.start(person.box) for person in people]
+            results = beam_search(self.network, memory, self.keypoint_rules, starts)
+            for person, (best, *_) in zip(people, results, strict=True):
+                self._take_keypoints(person, codec.as_published(best))
+                person.keypoints = person.keypoints if details.pose else None
 
     def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
         if parallel:
@@ -167,17 +178,41 @@ class GrammarDecoding(Decoding):
             self._search_codes(people, memory, CodeGrammar(parsing), parsing.code_count)
 
 
+class ParallelDecoding(GrammarDecoding):
+    """With QPG, for a model that was trained both ways."""
+
+    def __init__(self, network: Network, text: TextCodec) -> None:
+        if not (network.config.qpg or network.config.qpg_too):
+            raise ModelError("the model is not recorded as trained for QPG; leave out the decoding qpg")
+        super().__init__(network, text)
+
+    def _is_parallel(self, people: Sequence[Person], memory: Memory, queries: Queries) -> bool:
+        return True
+
+
 class ReferenceDecoding(Decoding):
     """The authors' evaluation, token for token, when one thing is asked for: box, pose, parts or caption."""
 
     keypoint_rules = REFERENCE_RULES["rkpt"]
     caption_rules = REFERENCE_RULES["rhrc"]
 
+    def __init__(self, network: Network, text: TextCodec) -> None:
+        if network.config.keypoints != "lcr" or network.config.qpg_too:
+            raise ModelError(
+                "the reference decoding is for models trained as the authors' are, with lcr keypoints and "
+                "one way of parsing; use grammar"
+            )
+        super().__init__(network, text)
+
     def locate(self, people: Sequence[Person], details: Details) -> None:
         if details.pose:
-            self._search_keypoints(people, self._read_phrases("rkpt", people))
+            for person, found in self._search(
+                people, self._read_phrases("rkpt", people), self.keypoint_rules
+            ):
+                self._take_keypoints(person, found)
         elif not details.parts and not people[0].box:
-            self._search_box(people, self._read_phrases("rec", people), REFERENCE_RULES["rec"])
+            task = next(task for task in self.network.config.tasks if task != "rhrc")
+            self._search_box(people, self._read_phrases(task, people), REFERENCE_RULES["rec"])
 
     def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
         if parallel:
@@ -188,7 +223,11 @@ class ReferenceDecoding(Decoding):
             self._search_codes(people, memory, ReferenceRules(length, length), parsing.code_count)
 
 
-DECODINGS: dict[str, type[Decoding]] = {"grammar": GrammarDecoding, "reference": ReferenceDecoding}
+DECODINGS: dict[str, type[Decoding]] = {
+    "grammar": GrammarDecoding,
+    "qpg": ParallelDecoding,
+    "reference": ReferenceDecoding,
+}
 
 
 def _take_box(person: Person, found: Hypothesis, places: Sequence[int | None]) -> None:

@@ -1,6 +1,7 @@
 """A whole RefHCM model, and the folder in which deixis stores one: a conversion or a training run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from deixis.errors import ModelError
 from deixis.models.folders import MANIFEST, Manifest, read_manifest
+from deixis.models.refhcm.keypoint_formats import FORMATS
 from deixis.models.refhcm.network import Config, Network
 from deixis.models.refhcm.vocabulary import TextCodec
 from deixis.models.refhcm.vqvae import VQVAE, VQConfig
@@ -42,21 +44,43 @@ class Bundle:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if (manifest := read_manifest(folder)) is None:
-            raise ModelError(f"{folder} has no {MANIFEST}, so it is not a finished model")
-        manifest.require(KIND, VERSION, folder)
-        try:
-            sizes = manifest.settings["vqvae"]
-            with torch.device("meta"):
-                network = Network(Config(**_with_tuples(manifest.settings["network"])))
-                vqvae = None if sizes is None else VQVAE(VQConfig(**_with_tuples(sizes)))
-        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            raise ModelError(f"{folder / MANIFEST} has settings that cannot be used: {error}") from None
-        return cls(
-            _read(network, folder / NETWORK_FILE),
-            None if vqvae is None else _read(vqvae, folder / VQVAE_FILE),
-            TextCodec.read(folder / TOKENIZER_FILE),
-        )
+        with _settings(folder) as settings:
+            if settings["network"] is None:
+                raise ModelError(
+                    f"{folder} holds only a parsing VQ-VAE; train a model on it with --vqvae {folder}"
+                )
+            network = Network(Config(**_with_tuples(settings["network"])))
+            if network.config.keypoints not in FORMATS:
+                raise ValueError(f"no keypoint format is named {network.config.keypoints!r}")
+        weights = _read(network, folder / NETWORK_FILE)
+        return cls(weights, read_stored_vqvae(folder), TextCodec.read(folder / TOKENIZER_FILE))
+
+
+def read_stored_vqvae(folder: Path) -> VQVAE | None:
+    with _settings(folder) as settings:
+        if settings["vqvae"] is None:
+            return None
+        vqvae = VQVAE(VQConfig(**_with_tuples(settings["vqvae"])))
+    return _read(vqvae, folder / VQVAE_FILE)
+
+
+def write_vqvae_alone(vqvae: VQVAE, folder: Path) -> None:
+    """The result of training's first stage, if that is all that was run."""
+    _write(vqvae, folder / VQVAE_FILE)
+    Manifest(KIND, VERSION, {"network": None, "vqvae": asdict(vqvae.config)}).write(folder)
+
+
+@contextmanager
+def _settings(folder: Path) -> Iterator[Mapping[str, Any]]:
+    """The manifest's settings, for a block that builds modules from them without allocating weights."""
+    if (manifest := read_manifest(folder)) is None:
+        raise ModelError(f"{folder} has no {MANIFEST}, so it is not a finished model")
+    manifest.require(KIND, VERSION, folder)
+    try:
+        with torch.device("meta"):
+            yield manifest.settings
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise ModelError(f"{folder / MANIFEST} has settings that cannot be used: {error}") from None
 
 
 def fill(module: _Module, weights: Mapping[str, Tensor], path: Path) -> _Module:

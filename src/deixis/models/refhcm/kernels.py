@@ -1,16 +1,19 @@
 """Ready a network for inference: the same function, computed faster, and no longer fit for training."""
 
+from typing import TypeVar
+
 import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from deixis.models.packing import PackedLinear, can_pack
 from deixis.models.refhcm.layers import GeluLinear
-from deixis.models.refhcm.network import Network
 from deixis.models.refhcm.search import BEAMS
 
+_Module = TypeVar("_Module", bound=nn.Module)
 
-def prepare(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
+
+def prepare(network: _Module, device: torch.device, dtype: torch.dtype) -> _Module:
     """Convert `network` in place, a layer at a time, so that two copies of the weights never exist."""
     network.eval().requires_grad_(False)
     pack = can_pack(device, dtype)  # it halves the time of a decoder step

@@ -59,7 +59,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tenso
     scale, bias = attention_scale(values.shape[-1]), bias.to(queries.dtype)
     # Torch's fused CPU kernel is slower than plain products in bfloat16, and needs keys as wide as values.
     fusable = not queries.is_cpu or (queries.dtype == torch.float32 and keys.shape == values.shape)
-    if not fusable and not torch.is_grad_enabled():
+    if not fusable:
         scores = torch.baddbmm(bias.flatten(0, 1), queries.flatten(0, 1), keys.flatten(0, 1).mT, alpha=scale)
         return torch.bmm(scores.softmax(-1), values.flatten(0, 1)).view(*queries.shape[:3], -1)
     return F.scaled_dot_product_attention(queries, keys, values, bias, scale=scale)
@@ -87,9 +87,9 @@ class Attention(nn.Module):
 
 
 class _Layer(nn.Module):
-    def __init__(self, width: int, heads: int, ffn_width: int, dropout: float, drop_path: float) -> None:
+    def __init__(self, width: int, heads: int, ffn_width: int, dropout: float) -> None:
         super().__init__()
-        self.dropout, self.drop_path = dropout, drop_path
+        self.dropout, self.drop_path = dropout, 0.0
         self.self_attn_layer_norm = Norm(width)
         self.self_attn = Attention(width, heads)
         self.final_layer_norm = Norm(width)
@@ -108,8 +108,8 @@ class _Layer(nn.Module):
 
 
 class EncoderLayer(_Layer):
-    def __init__(self, width: int, heads: int, ffn_width: int, dropout: float, drop_path: float) -> None:
-        super().__init__(width, heads, ffn_width, dropout, drop_path)
+    def __init__(self, width: int, heads: int, ffn_width: int, dropout: float) -> None:
+        super().__init__(width, heads, ffn_width, dropout)
         self.attn_ln = Norm(width)
 
     def forward(self, x: Tensor, position_queries: Tensor, position_keys: Tensor, bias: SelfBias) -> Tensor:
@@ -130,8 +130,8 @@ class EncoderLayer(_Layer):
 
 
 class DecoderLayer(_Layer):
-    def __init__(self, width: int, heads: int, ffn_width: int, dropout: float, drop_path: float) -> None:
-        super().__init__(width, heads, ffn_width, dropout, drop_path)
+    def __init__(self, width: int, heads: int, ffn_width: int, dropout: float) -> None:
+        super().__init__(width, heads, ffn_width, dropout)
         self.self_attn_ln = Norm(width)
         self.encoder_attn_layer_norm = Norm(width)
         self.encoder_attn = Attention(width, heads)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from deixis.errors import InputError, ModelError
+from deixis.errors import InputError, ModelError, UnsupportedError
 from deixis.geometry import Box
 from deixis.media.images import ImageSource
 from deixis.models.hardware import choose_device, fastest_dtype
@@ -20,10 +20,12 @@ from deixis.models.refhcm.coordinates import dispense_box, dispense_keypoints, l
 from deixis.models.refhcm.decoding import DECODINGS, Person
 from deixis.models.refhcm.folder import Bundle
 from deixis.models.refhcm.kernels import prepare
+from deixis.models.refhcm.keypoint_formats import FORMATS
 from deixis.models.refhcm.parsing import dispense_parts
 from deixis.models.refhcm.resnet import merge_image
 from deixis.models.refhcm.sources import AUTHORS_VQVAE, read_bundle
 from deixis.results import Answer, Match, Pose
+from deixis.text import printable
 
 _ANYONE = "person"
 """The phrase in the prompt when a box is given. The box, forced into the output, says who is meant."""
@@ -32,7 +34,7 @@ _ANYONE = "person"
 def load(source: str | Path, device: str | None, decoding: str = "grammar") -> "RefHCM":
     """Load `refhcm`, `refhcm-tuned`, or the file, folder or hub id in a path."""
     if decoding not in DECODINGS:
-        raise InputError(f"there is no decoding {decoding!r}; give {' or '.join(DECODINGS)}")
+        raise InputError(f"there is no decoding {decoding!r}; give {', '.join(DECODINGS)}")
     place = choose_device(device)
     # The reference is there to give the authors' very tokens, which reduced precision would change.
     dtype = torch.float32 if decoding == "reference" else fastest_dtype(place)
@@ -76,6 +78,7 @@ class RefHCM(Model):
 
     def generate(self, people: Sequence[Person], details: Details) -> None:
         """Fill in each person's token sequences."""
+        self._check_trained_for(details, given_box=bool(people[0].box))
         if details.parts and self.vqvae is None:
             raise ModelError(
                 f"{self.name} cannot give parts without its VQ-VAE: put {AUTHORS_VQVAE} beside it"
@@ -92,10 +95,22 @@ class RefHCM(Model):
         if person.codes is not None and self.vqvae is not None:
             parts = dispense_parts(self.vqvae, person.box, person.codes, size)
         if person.caption is not None:
-            # Byte-level pieces can spell control characters, which a terminal would obey.
-            characters = (c if c.isprintable() else " " for c in self.text.decode(person.caption))
-            caption = " ".join("".join(characters).split())
+            caption = printable(self.text.decode(person.caption))  # byte-level pieces can spell anything
         return Match(dispense_box(person.box, size), person.score, pose, parts, caption)
+
+    def _check_trained_for(self, details: Details, *, given_box: bool) -> None:
+        """A task that was never trained would answer with noise."""
+        config = self.network.config
+        tasks, is_boxed = set(config.tasks), FORMATS[config.keypoints].boxed
+        lacking = {
+            "find people": not given_box and tasks <= {"rhrc"},
+            "give poses": details.pose and "rkpt" not in tasks,
+            "give the pose in a box": details.pose and given_box and not is_boxed,
+            "give parts": details.parts and "rpar" not in tasks,
+            "give captions": details.caption and "rhrc" not in tasks,
+        }
+        if job := next((job for job, lacks in lacking.items() if lacks), None):
+            raise UnsupportedError(f"the model {self.name} was not trained to {job}; use compact or refhcm")
 
     def _look(self, picture: Image.Image, path: str | None) -> "RefHCMScene":
         return RefHCMScene(self, picture, path)

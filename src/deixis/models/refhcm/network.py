@@ -4,7 +4,7 @@ Attributes are named after the keys of the authors' checkpoint. Batches are padd
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -30,6 +30,7 @@ from deixis.models.refhcm.positions import (
     patch_positions,
     token_buckets,
 )
+from deixis.models.refhcm.prompts import TASKS, Task
 from deixis.models.refhcm.resnet import ResNet
 from deixis.models.refhcm.vocabulary import PAD, VOCABULARY
 
@@ -51,7 +52,15 @@ class Config:
     drop_path: float = 0.2
     """Stochastic depth in the last layer of each stack; it rises from 0 in the first."""
     qpg: bool | None = None
-    """Whether parsing was trained with Query Parallel Generation. If None, the model is asked."""
+    """Whether parsing codes come by Query Parallel Generation, or one by one. If None, the model is asked."""
+    qpg_too: bool = False
+    """They come one by one, but QPG was trained as well and can be asked for."""
+    tasks: tuple[Task, ...] = TASKS
+    """Those that it was trained for."""
+    keypoints: str = "lcr"
+    """One of `keypoint_formats.FORMATS`."""
+    positions_in_content: bool = False
+    """Add positions to the tokens too. With biases alone, a network takes very long to learn coordinates."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,12 @@ class Network(nn.Module):
         self.embed_tokens = _table(len(VOCABULARY), config.width)
         self.encoder = Encoder(config)
         self.decoder = Decoder(config)
+        self.set_drop_path(config.drop_path)
+
+    def set_drop_path(self, last: float) -> None:
+        for layers in (self.encoder.layers, self.decoder.layers):
+            for depth, layer in enumerate(layers):
+                cast(EncoderLayer, layer).drop_path = last * depth / max(len(layers) - 1, 1)
 
     @property
     def device(self) -> torch.device:
@@ -106,7 +121,7 @@ class Network(nn.Module):
 
     def see(self, pixels: Tensor) -> Tensor:
         """(batch, 3, side, side) to (batch, grid, grid, width) patches. No prompt has any effect on these."""
-        return self.encoder.merge_patches(pixels)
+        return self.encoder.merge_patches(self.encoder.embed_images(pixels))
 
     def encode(self, patches: Tensor, prompts: Tensor) -> Encoded:
         encoded: Encoded = self.encoder(patches, self.embed_tokens(prompts), prompts == PAD)
@@ -159,7 +174,7 @@ class Encoder(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         width, heads, depth = config.width, config.heads, config.encoder_layers
-        self.heads = heads
+        self.heads, self._adds_positions = heads, config.positions_in_content
         self.embed_images = ResNet(config.resnet_blocks, config.resnet_width)
         self.image_proj = nn.Linear(self.embed_images.channels, width)
         self.type_embedding = _table(2, width)
@@ -173,15 +188,14 @@ class Encoder(nn.Module):
         self.token_rel_pos_table_list = nn.ModuleList(_table(TOKEN_BUCKETS, heads) for _ in range(depth))
 
         self.layers = nn.ModuleList(
-            EncoderLayer(width, heads, config.ffn_width, config.dropout, rate)
-            for rate in _rates(config, depth)
+            EncoderLayer(width, heads, config.ffn_width, config.dropout) for _ in range(depth)
         )
         self.layer_norm = Norm(width)
 
-    def merge_patches(self, pixels: Tensor) -> Tensor:
-        features = self.embed_images(pixels).permute(0, 2, 3, 1)
+    def merge_patches(self, features: Tensor) -> Tensor:
+        """The ResNet's (batch, channels, grid, grid) to (batch, grid, grid, width)."""
         patches: Tensor = self.patch_layernorm_embedding(
-            self.image_proj(features) + self.type_embedding.weight[1]
+            self.image_proj(features.permute(0, 2, 3, 1)) + self.type_embedding.weight[1]
         )
         return patches
 
@@ -193,6 +207,8 @@ class Encoder(nn.Module):
         places = torch.arange(words.shape[1], device=x.device)
         of_patches = self.image_pos_ln(self.embed_image_positions(patch_positions(grid, x.device)))
         positions = torch.cat([of_patches, self.pos_ln(self.embed_positions(places))])[None]
+        if self._adds_positions:
+            x = x + positions
         queries, keys = (
             split_heads(project(positions), self.heads).expand(len(x), -1, -1, -1)
             for project in (self.pos_q_linear, self.pos_k_linear)
@@ -212,7 +228,7 @@ class Decoder(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         width, heads, depth = config.width, config.heads, config.decoder_layers
-        self.heads = heads
+        self.heads, self._adds_positions = heads, config.positions_in_content
         self.layernorm_embedding = Norm(width)
         self.dropout = nn.Dropout(config.dropout)
 
@@ -222,8 +238,7 @@ class Decoder(nn.Module):
         self.token_rel_pos_table_list = nn.ModuleList(_table(TOKEN_BUCKETS, heads) for _ in range(depth))
 
         self.layers = nn.ModuleList(
-            DecoderLayer(width, heads, config.ffn_width, config.dropout, rate)
-            for rate in _rates(config, depth)
+            DecoderLayer(width, heads, config.ffn_width, config.dropout) for _ in range(depth)
         )
         self.layer_norm = Norm(width)
 
@@ -241,6 +256,8 @@ class Decoder(nn.Module):
         x = self.dropout(self.layernorm_embedding(tokens)).float()
 
         vectors = self.pos_ln(self.embed_positions(positions))
+        if self._adds_positions:
+            x = x + vectors
         queries, keys, cross_queries = (
             split_heads(project(vectors), self.heads)
             for project in (self.self_pos_q_linear, self.self_pos_k_linear, self.cross_pos_q_linear)
@@ -265,7 +282,3 @@ class Decoder(nn.Module):
 def _table(rows: int, width: int) -> nn.Embedding:
     """Starts with a spread of 0.02, as BART's do. Drawn uniformly, which is instant on the meta device."""
     return nn.Embedding(rows, width, _weight=torch.empty(rows, width).uniform_(-0.035, 0.035))
-
-
-def _rates(config: Config, depth: int) -> Iterator[float]:
-    return (config.drop_path * layer / max(depth - 1, 1) for layer in range(depth))

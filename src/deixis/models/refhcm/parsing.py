@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
 from deixis.geometry import Box
@@ -21,15 +22,14 @@ Labels = NDArray[np.uint8]
 @torch.no_grad()
 def merge_parts(vqvae: VQVAE, labels: Labels, box: Box) -> Tokens:
     """Code tokens for the boxed piece of a (height, width) map that shows one person."""
-    left, top, right, bottom = box.clipped(labels.shape[1], labels.shape[0]).pixels()
-    crop = stretch(labels[top:bottom, left:right], *vqvae.config.map_size)
+    crop = framed_map(vqvae.config, Parts.from_labels(labels), box)
     codes = vqvae.encode(torch.from_numpy(crop)[None].to(vqvae.quant_conv.weight.device))
     return tuple(CODES[code] for code in codes[0].tolist())
 
 
 @torch.no_grad()
 def dispense_parts(vqvae: VQVAE, box: Sequence[int], codes: Sequence[int], size: Size) -> Parts:
-    """The map that code tokens stand for, stretched over their box. Other tokens count as the nearest code.
+    """The map that code tokens stand for, laid over their box. Other tokens count as the nearest code.
 
     A `size` of 512 x 512 gives the canvas on which the paper's mIoU is computed.
     """
@@ -39,7 +39,31 @@ def dispense_parts(vqvae: VQVAE, box: Sequence[int], codes: Sequence[int], size:
 
     start, (right, bottom) = dispense_points(box, size).astype(int).clip(0, size).tolist()
     left, top = max(0, min(start[0], right - 1)), max(0, min(start[1], bottom - 1))
-    return Parts(stretch(labels, bottom - top, right - left), (left, top), size)
+    left, top, right, bottom = _frame(vqvae.config, (left, top, right, bottom), size)
+    patch = stretch(labels, bottom - top, right - left)
+    inside = patch[max(-top, 0) : size[1] - top, max(-left, 0) : size[0] - left]
+    return Parts(inside, (max(left, 0), max(top, 0)), size)
+
+
+def framed_map(config: VQConfig, parts: Parts, box: Box) -> Labels:
+    """The VQ-VAE's input for the person in `box`."""
+    left, top, right, bottom = _frame(config, box.clipped(*parts.size).pixels(), parts.size)
+    x, y = parts.origin
+    crop = Image.fromarray(parts.patch).crop((left - x, top - y, right - x, bottom - y))  # pads with 0
+    return stretch(np.asarray(crop), *config.map_size)
+
+
+def _frame(config: VQConfig, box: tuple[int, int, int, int], size: Size) -> tuple[int, int, int, int]:
+    """The pixels that a map covers. Padding can reach beyond the picture."""
+    if config.framing == "whole":
+        return 0, 0, *size
+    if config.framing == "resize":
+        return box
+    (left, top, right, bottom), (rows, columns) = box, config.map_size
+    scale = max((right - left) / columns, (bottom - top) / rows)
+    width, height = round(scale * columns), round(scale * rows)
+    left, top = (left + right - width) // 2, (top + bottom - height) // 2
+    return left, top, left + width, top + height
 
 
 def stretch(labels: Labels, rows: int, columns: int) -> Labels:

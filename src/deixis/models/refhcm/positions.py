@@ -1,10 +1,13 @@
-"""Relative position biases. RefHCM never adds a position to a token: positions only bias attention."""
+"""Relative position biases. In the published RefHCM, positions only bias attention."""
 
 import math
 from functools import cache
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+from deixis.models.hardware import compute_dtype
 
 MAX_POSITIONS = 1024
 """The most tokens in a prompt or an output sequence."""
@@ -56,17 +59,19 @@ class SelfBias:
         strips = patch_table.T.contiguous()[:, buckets.flatten(1)]  # (heads, query column, key offset)
         # (heads, query row from the bottom, query column, key)
         self._windows = strips.unfold(2, grid * grid, grid).transpose(1, 2)
-        self._text_mask = text_mask[:, None, None]
-        self._text = text + self._text_mask
+        self._text, self._text_mask = text, text_mask[:, None, None]
 
     def __call__(self, heads: slice) -> Tensor:
         """(batch, heads, length, length), where the patches come before the tokens."""
-        windows, text = self._windows[heads], self._text[:, heads]
-        patches = windows.shape[-1]
-        length = patches + text.shape[-1]
-        bias = text.new_empty(*text.shape[:2], length, length)
-        bias[..., :patches, :patches] = windows.flip(1).flatten(1, 2)
+        between_patches, text = self._windows[heads].flip(1).flatten(1, 2), self._text[heads]
+        patches, tokens = between_patches.shape[-1], text.shape[-1]
+        if torch.is_grad_enabled():  # the gradient of each write to a slice would copy the whole bias
+            shared = F.pad(between_patches, (0, tokens) * 2) + F.pad(text, (patches, 0) * 2)
+            dtype = compute_dtype(shared)
+            return shared.to(dtype) + F.pad(self._text_mask, (patches, 0)).to(dtype)
+        bias = text.new_empty(len(self._text_mask), len(text), patches + tokens, patches + tokens)
+        bias[..., :patches, :patches] = between_patches
         bias[..., :patches, patches:] = self._text_mask
         bias[..., patches:, :patches] = 0
-        bias[..., patches:, patches:] = text
+        bias[..., patches:, patches:] = text + self._text_mask
         return bias

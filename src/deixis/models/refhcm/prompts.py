@@ -1,12 +1,13 @@
 """Each task's instruction, worded as the published weights were trained (the paper's wording differs)."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from deixis.models.refhcm.vocabulary import BOS, EOS, TextCodec, Tokens
 
-Task = Literal["rec", "rkpt", "rpar"]
-"""The tasks that start from a phrase. The fourth, RHrc, starts from a box."""
+Task = Literal["rec", "rkpt", "rpar", "rhrc"]
+TASKS: tuple[Task, ...] = get_args(Task)
+"""Box, keypoints and parsing map, each from a phrase; and a caption, from a box."""
 
 MAX_WORDS = 128
 

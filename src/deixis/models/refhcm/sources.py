@@ -6,12 +6,12 @@ import warnings
 from pathlib import Path
 
 from filelock import FileLock
-from huggingface_hub import constants, try_to_load_from_cache
+from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
 
 from deixis.errors import ModelError
 from deixis.models.folders import MANIFEST, read_manifest
-from deixis.models.hub import Repository
+from deixis.models.hub import Repository, cache_folder
 from deixis.models.refhcm.checkpoint import read_network, read_vqvae
 from deixis.models.refhcm.folder import NETWORK_FILE, TOKENIZER_FILE, VERSION, VQVAE_FILE, Bundle, some
 from deixis.models.refhcm.vocabulary import TextCodec
@@ -64,7 +64,7 @@ def _from_hub(repository: Repository) -> Bundle:
 def _converted(network: Path, vqvae: Path | None) -> Bundle:
     """The authors' files by way of the cache, which keeps one conversion for each place that they are in."""
     stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in (network, vqvae) if file]
-    home = Path(constants.HF_ASSETS_CACHE, "deixis", "refhcm", _digest(str(network.resolve())))
+    home = cache_folder("refhcm", _digest(str(network.resolve())))
     folder = home / _digest((VERSION, stamps))
 
     def original() -> Bundle:

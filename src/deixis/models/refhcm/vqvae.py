@@ -4,12 +4,15 @@ Attributes are named after the keys of the authors' `vqgan/model.ckpt`.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.anatomy import PARTS
+
+Framing = Literal["resize", "pad", "whole"]
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,19 @@ class VQConfig:
     codebook_size: int = 32
     map_size: tuple[int, int] = (128, 96)
     """Rows and columns."""
+    framing: Framing = "resize"
+    """What a map covers: the person's box, that box padded to the map's shape, or the whole picture."""
+    fold: int = 1
+    """The finest level takes cells of this many pixels each way, which saves most of the work."""
+
+    @property
+    def stride(self) -> int:
+        return self.fold << (len(self.channels) - 1)
 
     @property
     def grid(self) -> tuple[int, int]:
         """Rows and columns of codes."""
-        halvings = len(self.channels) - 1
-        return self.map_size[0] >> halvings, self.map_size[1] >> halvings
+        return self.map_size[0] // self.stride, self.map_size[1] // self.stride
 
     @property
     def code_count(self) -> int:
@@ -51,7 +61,9 @@ class VQVAE(nn.Module):
 
     def forward(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Reconstruct (batch, rows, columns) labels: (batch, 20, rows, columns) logits, and the VQ loss."""
-        latent = self.latent(labels)
+        return self.reconstruct(self.latent(labels))
+
+    def reconstruct(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         nearest = self.quantize.vectors(self.quantize.nearest(latent))
         # The authors put 0.25 on the codebook's term, where the paper has it on the commitment term.
         loss = F.mse_loss(latent, nearest.detach()) + 0.25 * F.mse_loss(nearest, latent.detach())
@@ -60,8 +72,8 @@ class VQVAE(nn.Module):
 
     def latent(self, labels: Tensor) -> Tensor:
         # Channels-last input would take other kernels, which move the latent enough to change codes.
-        one_hot = F.one_hot(labels.long(), len(PARTS)).permute(0, 3, 1, 2).contiguous()
-        latent: Tensor = self.quant_conv(self.encoder(one_hot.to(self.quant_conv.weight.dtype)))
+        planes = one_hot(labels).contiguous()
+        latent: Tensor = self.quant_conv(self.encoder(planes.to(self.quant_conv.weight.dtype)))
         return latent
 
     def encode(self, labels: Tensor) -> Tensor:
@@ -73,6 +85,13 @@ class VQVAE(nn.Module):
         vectors = self.quantize.vectors(codes.unflatten(1, self.config.grid))
         logits: Tensor = self.decoder(self.post_quant_conv(vectors))
         return logits
+
+
+def one_hot(labels: Tensor) -> Tensor:
+    """(batch, rows, columns) labels to (batch, 20, rows, columns) truth values."""
+    return (
+        labels[:, None] == torch.arange(len(PARTS), dtype=labels.dtype, device=labels.device)[:, None, None]
+    )
 
 
 class _Codebook(nn.Module):
@@ -95,6 +114,8 @@ class _Encoder(nn.Module):
         super().__init__()
         inputs, last = (config.stem_channels, *config.channels), len(config.channels) - 1
         self.conv_in = _conv(len(PARTS), config.stem_channels)
+        if config.fold > 1:
+            self.conv_in = nn.Conv2d(len(PARTS), config.stem_channels, config.fold, stride=config.fold)
         self.down = nn.ModuleList(
             _Level(inputs[i], width, config.blocks, i in config.attention_levels, halve=i < last)
             for i, width in enumerate(config.channels)
@@ -121,12 +142,13 @@ class _Decoder(nn.Module):
             for i, width in enumerate(config.channels)
         )
         self.norm_out = _norm(config.channels[0])
-        self.conv_out = _conv(config.channels[0], len(PARTS))
+        self.conv_out = _conv(config.channels[0], len(PARTS) * config.fold**2)
+        self.unfold = nn.PixelShuffle(config.fold)
 
     def forward(self, x: Tensor) -> Tensor:
         for step in (self.conv_in, self.mid, *reversed(list(self.up))):
             x = step(x)
-        logits: Tensor = self.conv_out(F.silu(self.norm_out(x)))
+        logits: Tensor = self.unfold(self.conv_out(F.silu(self.norm_out(x))))
         return logits
 
 

@@ -1,0 +1,6 @@
+"""Text from a model or a file, made safe to show."""
+
+
+def printable(text: str) -> str:
+    """On one line, and without the control characters that a terminal would obey."""
+    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
