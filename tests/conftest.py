@@ -1,15 +1,22 @@
 import json
+import shutil
 import sys
 from collections import namedtuple
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 from hypothesis import settings
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 import deixis
+from deixis import Parts
 from deixis.apps.cli import main
+from deixis.datasets.example_files import write_examples
+from deixis.datasets.sources import open_examples
 from deixis.samples import TWO_PEOPLE
 
 Outcome = namedtuple("Outcome", "status out err")
@@ -31,6 +38,39 @@ def shared():
 def compact():
     """The default model with its real weights."""
     return deixis.load()
+
+
+@pytest.fixture(autouse=True)
+def conversions(tmp_path_factory, monkeypatch):
+    """Where converted checkpoints and model-made labels go, in place of the user's cache."""
+    folder = tmp_path_factory.mktemp("cache") / "assets"
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="session")
+def example_file(small_data, tmp_path_factory):
+    """Two people, each with a phrase, keypoints, a part map and a caption."""
+    examples = []
+    for example in list(open_examples(small_data, "val")["rkpt"])[::2]:
+        left, top, right, bottom = example.box.pixels()
+        labels = np.zeros((160, 320), np.uint8)
+        labels[top:bottom, left:right] = 7 if left > 100 else 5
+        labels[top : top + 40, left:right] = 13
+        parts = Parts.from_labels(labels)
+        examples.append(replace(example, parts=parts, captions=(f"It is the {example.text}.",)))
+    path = tmp_path_factory.mktemp("examples") / "pair_train.jsonl"
+    write_examples(path, examples)
+    return path
 
 
 @pytest.fixture

@@ -4,10 +4,11 @@ import textwrap
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from deixis.anatomy import BONES, JOINTS, PARTS
-from deixis.results import Answer, Parts, Pose
+from deixis.results import Match, Parts, Pose
 
 Colour = tuple[int, int, int]
 
@@ -38,20 +39,21 @@ _SIDES: dict[str, Colour] = {"left": (255, 120, 0), "right": (0, 200, 255)}
 _MIDDLE: Colour = (255, 255, 255)
 _INK: Colour = (20, 20, 20)
 _PART_OPACITY = 130  # of 255
+_GUTTER, _THUMBNAIL = 4, 320  # pixels
 _MOST_CAPTIONS = 6  # more would bury the picture
 
 
-def draw_answer(answer: Answer, picture: Image.Image) -> Image.Image:
+def draw_matches(picture: Image.Image, matches: Sequence[Match]) -> Image.Image:
     """Draw parts, boxes and seen joints on a copy of `picture`, and any captions in a strip below it."""
     canvas = picture.copy()
     stroke = max(1, round(max(canvas.size) / 320))
     font = ImageFont.load_default(max(11, 7 * stroke))
-    for match in reversed(answer.matches):
+    for match in reversed(matches):
         if match.parts:
             _tint(canvas, match.parts)
     pen = ImageDraw.Draw(canvas)
-    numbers = [f"{rank}: " if len(answer.matches) > 1 else "" for rank in range(1, len(answer.matches) + 1)]
-    for number, match in reversed(list(zip(numbers, answer.matches, strict=True))):
+    numbers = [f"{rank}: " if len(matches) > 1 else "" for rank in range(1, len(matches) + 1)]
+    for number, match in reversed(list(zip(numbers, matches, strict=True))):
         pen.rectangle(match.box, outline=_BOX, width=stroke)
         if match.pose:
             _skeleton(pen, match.pose, stroke)
@@ -60,16 +62,39 @@ def draw_answer(answer: Answer, picture: Image.Image) -> Image.Image:
         _, _, right, bottom = pen.textbbox(corner, label, font)
         pen.rectangle((match.box.x1, match.box.y1, right + stroke, bottom + stroke), fill=_BOX)
         pen.text(corner, label, _INK, font)
-    captions = [number + m.caption for number, m in zip(numbers, answer.matches, strict=True) if m.caption]
+    captions = [number + m.caption for number, m in zip(numbers, matches, strict=True) if m.caption]
     return _with_strip(canvas, captions[:_MOST_CAPTIONS], font, 4 * stroke) if captions else canvas
+
+
+def draw_thumbnail(picture: Image.Image, matches: Sequence[Match]) -> Image.Image:
+    """At a size for a contact sheet. It is drawn after scaling, so that lines and words stay legible."""
+    scale = _THUMBNAIL / max(picture.size)
+    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+    return draw_matches(picture.resize(size), [match.resized(picture.size, size) for match in matches])
+
+
+def coloured_labels(labels: NDArray[np.uint8]) -> Image.Image:
+    """A part map as a palette picture: it shows in colour, and its pixels are still the labels."""
+    picture = Image.fromarray(labels)
+    picture.putpalette([channel for name in PARTS for channel in PART_COLOURS[name]])
+    return picture
+
+
+def side_by_side(pictures: Sequence[Image.Image], columns: int) -> Image.Image:
+    """A contact sheet, in cells as large as the largest picture."""
+    width, height = (max(picture.size[axis] for picture in pictures) + _GUTTER for axis in (0, 1))
+    sheet = Image.new(
+        "RGB", (width * min(columns, len(pictures)), height * -(-len(pictures) // columns)), _INK
+    )
+    for index, picture in enumerate(pictures):
+        sheet.paste(picture.convert("RGB"), (width * (index % columns), height * (index // columns)))
+    return sheet
 
 
 def _tint(canvas: Image.Image, parts: Parts) -> None:
     if parts.patch.size:
-        colours = Image.fromarray(parts.patch)
-        colours.putpalette([channel for name in PARTS for channel in PART_COLOURS[name]])
         opacity = Image.fromarray((parts.patch > 0) * np.uint8(_PART_OPACITY))
-        canvas.paste(colours.convert("RGB"), parts.origin, opacity)
+        canvas.paste(coloured_labels(parts.patch).convert("RGB"), parts.origin, opacity)
 
 
 def _skeleton(pen: ImageDraw.ImageDraw, pose: Pose, stroke: int) -> None:

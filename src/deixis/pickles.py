@@ -1,4 +1,4 @@
-"""Read other people's `torch.save` files without running any code that they name."""
+"""Read other people's pickles and `torch.save` files without running any code that they name."""
 
 import pickle
 import threading
@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
-from deixis.errors import ModelError
+from deixis.errors import InputError, ModelError
+from deixis.files import open_input
 
 _ALLOW_LIST_LOCK = threading.Lock()  # torch keeps one allow-list for the whole process
 
@@ -51,3 +52,23 @@ def read_checkpoint(path: Path) -> Any:
         raise ModelError(
             f"{path} is damaged or is not a checkpoint ({str(error).partition(chr(10))[0]:.120})"
         ) from None
+
+
+def read_plain_pickle(path: Path) -> Any:
+    """A pickle of lists, dicts, text and numbers, as the RefCOCO sets and CIDEr's tables are stored."""
+    with open_input(path) as stream:
+        try:
+            return _PlainUnpickler(stream, encoding="latin1").load()  # the encoding of Python 2's strings
+        except InputError as error:
+            raise InputError(f"{path} {error}") from None
+        except Exception as error:
+            raise InputError(f"{path} is damaged or is not a pickle ({error!r:.120})") from None
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("collections", "defaultdict"):
+            return lambda *_factory: {}
+        if module in ("builtins", "__builtin__") and name in ("float", "int"):
+            return StandIn  # named only as such a dict's factory
+        raise InputError(f"names {module}.{name}, and only plain data is read, since a pickle can run code")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -114,13 +114,13 @@ class Parts:
 
     @classmethod
     def from_dict(cls, encoded: Mapping[str, Any], size: tuple[int, int]) -> Self:
-        labels = np.zeros(size[::-1], np.uint8)
+        labels = np.zeros(size[::-1], np.uint8, order="F")  # as the runs go
         for name, runs in encoded.items():
             if tuple(runs["size"]) != labels.shape:
                 raise InputError(
                     f"the {name} mask is {runs['size']}, but the picture is {list(labels.shape)}"
                 )
-            labels[rle.decode(runs).astype(bool)] = _label(name)
+            np.copyto(labels, _label(name), where=rle.decode(runs).view(bool))
         return cls.from_labels(labels)
 
     def _placed(self, patch: NDArray[Any], *, column_major: bool = False) -> NDArray[Any]:
@@ -158,6 +158,17 @@ class Match:
         }
         return {name: value for name, value in fields.items() if value is not None}
 
+    def resized(self, old: tuple[int, int], new: tuple[int, int]) -> "Match":
+        """The same in a copy of the picture whose width and height have gone from `old` to `new`."""
+        scale = np.divide(new, old)
+        labels = self.parts and Image.fromarray(self.parts.labels).resize(new, Image.Resampling.NEAREST)
+        return replace(
+            self,
+            box=Box(*np.multiply(self.box, np.tile(scale, 2)).tolist()),
+            pose=self.pose and Pose(self.pose.keypoints * (*scale, 1)),
+            parts=Parts.from_labels(np.asarray(labels)) if labels else None,
+        )
+
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any], size: tuple[int, int]) -> Self:
         """`size` is the picture's width and height."""
@@ -188,11 +199,11 @@ class Answer:
 
     def draw(self) -> Image.Image:
         """A copy of the picture with the matches drawn on it."""
-        from deixis.drawing import draw_answer  # which itself needs these types
+        from deixis.drawing import draw_matches  # which itself needs these types
 
         if self.picture is None:
             raise InputError("this answer has no picture: use dataclasses.replace(answer, picture=...)")
-        return draw_answer(self, self.picture)
+        return draw_matches(self.picture, self.matches)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from deixis.errors import DeixisError, InputError
 from deixis.files import parse_object, read_lines, replacing
-from deixis.media.images import SUFFIXES
+from deixis.media.images import pictures_in
 from deixis.models import Model
 from deixis.models.requests import Answerer, Request
 from deixis.progress import progress_bar
@@ -59,8 +59,7 @@ def read_requests(path: Path) -> list[Request | BadRequest]:
 
 def folder_requests(folder: Path, template: Request) -> list[Request | BadRequest]:
     """The same request for every picture in a folder or below it. Each id is the picture's relative path."""
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
-    shown = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+    shown = [path.relative_to(folder) for path in pictures_in(folder)]
     if not shown:
         raise InputError(f"{folder} has no pictures in it")
     return [replace(template, id=name.as_posix(), image=folder / name) for name in shown]

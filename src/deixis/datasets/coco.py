@@ -13,6 +13,9 @@ from deixis.anatomy import JOINTS
 from deixis.files import located, read_json
 from deixis.geometry import Box, Floats
 
+OUTLINE_SHARE = 0.53
+"""The usual share of their box that a person fills."""
+
 
 @dataclass(frozen=True, eq=False)
 class Instance:
@@ -45,14 +48,16 @@ class Photo:
     instances: tuple[Instance, ...]
     source_split: str | None = None
     """The part of COCO that it came from, where the file says (`coco_split`)."""
+    caption: str | None = None
+    """RefHuman's phrase."""
 
     @property
     def people(self) -> list[Instance]:
         return [each for each in self.instances if each.category == "person" and not each.crowd]
 
 
-def read_coco(path: Path) -> list[Photo]:
-    """Read a `.json` or `.json.gz` file whose `file_name`s are relative to its own folder."""
+def read_coco(path: Path, images_folder: Path | None = None) -> list[Photo]:
+    """Read a `.json` or `.json.gz` file. Its `file_name`s are relative to its own folder by default."""
     document = read_json(path)
     with located(str(path)):
         categories = {category["id"]: category["name"] for category in document["categories"]}
@@ -69,11 +74,12 @@ def read_coco(path: Path) -> list[Photo]:
             photos.append(
                 Photo(
                     record["id"],
-                    path.parent / record["file_name"],
+                    (images_folder or path.parent) / record["file_name"],
                     record["width"],
                     record["height"],
                     tuple(instances[record["id"]]),
                     record.get("coco_split"),
+                    record.get("caption"),
                 )
             )
     return photos
@@ -86,7 +92,7 @@ def _instance(record: dict[str, Any], categories: dict[int, str]) -> Instance:
         id=record["id"],
         category=categories[record["category_id"]],
         box=box,
-        area=record.get("area", 0.53 * box.area),  # the usual share of a box that a person fills
+        area=record.get("area", OUTLINE_SHARE * box.area),
         crowd=bool(record.get("iscrowd")),
         keypoints=keypoints if keypoints[:, 2].any() else None,
         outline=record.get("segmentation") or None,

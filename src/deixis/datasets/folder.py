@@ -25,7 +25,7 @@ class DataFolder:
     split: str
 
     def __post_init__(self) -> None:
-        if not any((self.root / name).is_dir() for name in ("people", "parts")):
+        if not is_data_folder(self.root):
             raise InputError(f"{self.root} is not a data folder: it has neither people/ nor parts/")
 
     def photos(self) -> list[Photo]:
@@ -56,6 +56,10 @@ class DataFolder:
     def _read(self, name: str, reader: Callable[[Path], list[Record]]) -> list[Record]:
         paths = (self.root / "people" / name, self.root / "people" / f"{name}.gz")
         return next((reader(path) for path in paths if path.exists()), [])
+
+
+def is_data_folder(path: Path) -> bool:
+    return any((path / name).is_dir() for name in ("people", "parts"))
 
 
 def is_held_out(image: Path, percent: int) -> bool:

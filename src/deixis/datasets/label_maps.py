@@ -11,7 +11,7 @@ from deixis.anatomy import PARTS
 from deixis.errors import InputError
 from deixis.files import located, read_json_lines
 from deixis.geometry import Box
-from deixis.media.images import SUFFIXES
+from deixis.media.images import pictures_in
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,7 @@ class LabelledPhoto:
     label_file: Path
 
     def labels(self) -> NDArray[np.uint8]:
-        """(height, width) class ids."""
-        try:
-            with Image.open(self.label_file, formats=["PNG"]) as labels:
-                if labels.mode not in ("L", "P"):
-                    raise InputError(f"{self.label_file} is {labels.mode}, not one 8-bit class id a pixel")
-                return np.array(labels)
-        except OSError as error:
-            raise InputError(f"cannot read the label map {self.label_file}: {error}") from None
+        return read_label_map(self.label_file)
 
 
 @dataclass(frozen=True)
@@ -39,9 +32,20 @@ class ClothingClass:
     """The CIHP parts that it may be; None if it is to be ignored."""
 
 
+def read_label_map(path: Path) -> NDArray[np.uint8]:
+    """(height, width) class ids."""
+    try:
+        with Image.open(path, formats=["PNG"]) as labels:
+            if labels.mode not in ("L", "P"):
+                raise InputError(f"{path} is {labels.mode}, not one 8-bit class id a pixel")
+            return np.array(labels)
+    except OSError as error:
+        raise InputError(f"cannot read the label map {path}: {error}") from None
+
+
 def read_labelled_photos(folder: Path) -> list[LabelledPhoto]:
     """Every picture in `folder/images`, with the PNG of the same stem in `folder/labels`."""
-    images = sorted(path for path in (folder / "images").glob("[!.]*") if path.suffix.lower() in SUFFIXES)
+    images = pictures_in(folder / "images")
     return [LabelledPhoto(image, folder / "labels" / f"{image.stem}.png") for image in images]
 
 

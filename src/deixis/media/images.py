@@ -1,11 +1,13 @@
 """Any picture, however it was saved, as upright 8-bit sRGB."""
 
+import base64
 import io
 import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pi_heif
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from deixis.errors import InputError
-from deixis.files import StrPath, replacing
+from deixis.files import StrPath, open_input, replacing
 
 ImageSource = StrPath | Image.Image | NDArray[np.uint8]
 
@@ -45,16 +47,40 @@ def read_image(source: ImageSource) -> Image.Image:
             raise InputError(f"the picture is damaged or cut off ({error})") from None
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a picture is a path, a PIL image or an RGB array, not {type(source).__name__}")
-    with _opened(Path(source)) as picture:
+    with open_input(source) as stream:
+        return decode_image(stream, str(source))
+
+
+def decode_image(stream: IO[bytes], name: str, *, upright: bool = True) -> Image.Image:
+    """A picture from the bytes of its file. `name` is for error messages."""
+    with _opened(stream, name) as picture:
         picture.load()
-        ImageOps.exif_transpose(picture, in_place=True)
+        if upright:
+            ImageOps.exif_transpose(picture, in_place=True)
     return _to_srgb(picture)
 
 
 def check_image(path: StrPath) -> None:
     """Raise at once if the file's header shows that `read_image` would: for use before slow work."""
-    with _opened(Path(path)):
+    with open_input(path) as stream, _opened(stream, str(path)):
         pass
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    """Those in the folder or below it, in order, without hidden ones."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
+    return sorted(
+        path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def data_url(picture: Image.Image, longest_side: int | None = None) -> str:
+    """The picture as a JPEG inside a URL, with none of its file's metadata."""
+    if longest_side and max(picture.size) > longest_side:
+        picture = picture.copy()
+        picture.thumbnail((longest_side, longest_side))
+    picture.save(stream := io.BytesIO(), "JPEG", quality=90)
+    return f"data:image/jpeg;base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
 def save_image(picture: Image.Image, path: StrPath) -> None:
@@ -78,25 +104,19 @@ def _from_array(pixels: NDArray[np.uint8]) -> Image.Image:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        stream = path.open("rb")
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-    with stream, warnings.catch_warnings(action="ignore"):  # of Pillow's lower size limit and odd metadata
-        if not stream.peek(1):
-            raise InputError(f"{path} is empty")
+def _opened(stream: IO[bytes], name: str) -> Iterator[Image.Image]:
+    with warnings.catch_warnings(action="ignore"):  # of Pillow's lower size limit and odd metadata
         try:
             picture = Image.open(stream, formats=_FORMATS)
-            _check_size(*picture.size, str(path))
+            _check_size(*picture.size, name)
             yield picture
         except InputError:
             raise
         except Image.DecompressionBombError:
-            raise InputError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
+            raise InputError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
         except UnidentifiedImageError:
             raise InputError(
-                f"{path} is cut off or is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP picture"
+                f"{name} is cut off or is not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP picture"
             ) from None
         except (
             OSError,
@@ -105,7 +125,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             EOFError,
             RuntimeError,
         ) as error:  # each decoder has its own
-            raise InputError(f"{path} is damaged or cut off ({' '.join(str(error).split())})") from None
+            raise InputError(f"{name} is damaged or cut off ({' '.join(str(error).split())})") from None
 
 
 def _check_size(width: int, height: int, name: str) -> None:

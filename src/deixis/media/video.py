@@ -11,7 +11,7 @@ from av.container import InputContainer
 from PIL import Image
 
 from deixis.errors import InputError
-from deixis.files import StrPath
+from deixis.files import StrPath, open_input
 from deixis.media.images import MAX_PIXELS
 
 SUFFIXES = frozenset(
@@ -93,13 +93,7 @@ def _decode(path: StrPath) -> Iterator[tuple[float, av.VideoFrame, float]]:
 @contextmanager
 def open_media(path: StrPath) -> Iterator[InputContainer]:
     """Open a local file, and report whatever FFmpeg raises inside the block as a fault of that file."""
-    try:
-        file = Path(path).open("rb")  # noqa: SIM115 - the `with` below closes it
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-    with file:
-        if not file.peek(1):
-            raise InputError(f"{path} is empty")
+    with open_input(path) as file:
         try:
             container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
         except (av.FFmpegError, OSError):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 
-from deixis.drawing import draw_answer
+from deixis.drawing import draw_matches
 from deixis.pointing.results import PointAnswer
 
 _HEAT, _HEAT_OPACITY = (255, 40, 20), 150  # of 255, at the peak
@@ -27,4 +27,4 @@ def draw_pointing(answer: PointAnswer, picture: Image.Image) -> Image.Image:
             pen.line((x, y, x + (tip_x - x) * stretch, y + (tip_y - y) * stretch), _RAYS[ray.kind], stroke)
             pen.circle(ray.origin, 2 * stroke, _RAYS[ray.kind], "black")
         pen.circle(gesture.fingertip, 2.5 * stroke, "white", "black")
-    return draw_answer(answer, canvas)
+    return draw_matches(canvas, answer.matches)

@@ -1,0 +1,191 @@
+"""`deixis data`: build the RefHCM paper's sets, and check a set."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from deixis.apps.cli.options import AsJson, needing_extra
+from deixis.drawing import side_by_side
+from deixis.errors import InputError
+from deixis.media.images import check_writable_format, save_image
+from deixis.text import printable
+
+if TYPE_CHECKING:
+    from deixis.datasets.authoring.drafting import Subject
+    from deixis.datasets.examples import Example
+
+app = typer.Typer(help="Build and check data sets.", no_args_is_help=True, rich_markup_mode=None)
+
+Out = Annotated[Path, typer.Option(help="The folder for the sets.")]
+RefCoco = Annotated[Path, typer.Argument(help="The folder with refcoco/, refcoco+/ or refcocog/ in it.")]
+CocoImages = Annotated[Path, typer.Option(help="COCO's train2014 pictures.")]
+Cihp = Annotated[Path, typer.Argument(help="The folder with CIHP's Training/ and Validation/ in it.")]
+Endpoint = Annotated[
+    str, typer.Option(help="An OpenAI-compatible API, which is sent the pictures. Its key: DEIXIS_API_KEY.")
+]
+Vlm = Annotated[str, typer.Option(help="The vision-language model's name at that endpoint.")]
+Parallel = Annotated[int, typer.Option(min=1, max=64, help="Requests at a time.")]
+CihpLimit = Annotated[int | None, typer.Option(min=1, help="Pictures from each split. [default: all]")]
+
+_SHOWN_FAULTS = 50
+
+
+@app.command()
+def check(
+    data: Annotated[Path, typer.Argument(help="A data folder, a set's file, or a folder of sets.")],
+    split: Annotated[str, typer.Option(help="For a folder: the part to check.")] = "train",
+    sheet: Annotated[Path | None, typer.Option(help="Draw a contact sheet to this new file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read every example, count what is there, and name each bad row."""
+    from deixis.datasets import checking
+
+    if sheet:
+        check_writable_format(sheet)
+        _refuse_existing([sheet])
+    found = list(checking.check(data, split))
+    if as_json:
+        sets = {each.name: each.statistics() | {"faults": each.faults} for each in found}
+        typer.echo(json.dumps({"version": 1, "sets": sets}))
+    for each in () if as_json else found:
+        typer.echo(f"{each.name}: {len(each.faults)} bad")
+        for name, value in each.statistics().items():
+            listed = (
+                ", ".join(f"{key} {count:g}" for key, count in value.items())
+                if isinstance(value, dict)
+                else value
+            )
+            typer.echo(f"  {name}: {printable(str(listed))}")
+        for fault in each.faults[:_SHOWN_FAULTS]:
+            typer.echo(f"  {printable(fault)}")
+        if len(each.faults) > _SHOWN_FAULTS:
+            typer.echo(f"  and {len(each.faults) - _SHOWN_FAULTS} more, which --json lists")
+    if sheet and (thumbnails := [picture for each in found for picture in each.thumbnails]):
+        save_image(side_by_side(thumbnails, columns=5), sheet)
+    raise typer.Exit(2 if any(each.faults for each in found) else 0)
+
+
+@app.command()
+def refcoco(root: RefCoco, images: CocoImages, out: Out) -> None:
+    """RefCOCO, RefCOCO+ and RefCOCOg, with people only."""
+    from deixis.datasets.refcoco import person_sets
+
+    _write(person_sets(root, images), out)
+
+
+@app.command()
+def refpose(
+    root: RefCoco,
+    images: CocoImages,
+    keypoints: Annotated[Path, typer.Option(help="COCO's person_keypoints_train2014.json.")],
+    out: Out,
+) -> None:
+    """Refpose, Refpose+ and Refposeg: RefCOCO's phrases with COCO's keypoints."""
+    from deixis.datasets.refcoco import person_sets, pose_sets
+
+    _write(pose_sets(person_sets(root, images), keypoints), out)
+
+
+@app.command()
+def refcihp(
+    root: Cihp, endpoint: Endpoint, vlm: Vlm, out: Out, limit: CihpLimit = None, parallel: Parallel = 4
+) -> None:
+    """RefCIHP: a model-written phrase for each person in CIHP."""
+    with needing_extra("llm"):
+        from deixis.datasets.authoring.drafting import cihp_subjects
+
+    _draft("refcihp", cihp_subjects(root, limit), endpoint, vlm, out, parallel)
+
+
+@app.command()
+def capcihp(
+    root: Cihp, endpoint: Endpoint, vlm: Vlm, out: Out, limit: CihpLimit = None, parallel: Parallel = 4
+) -> None:
+    """CapCIHP: a model-written caption for each person in CIHP."""
+    with needing_extra("llm"):
+        from deixis.datasets.authoring.drafting import cihp_subjects
+
+    _draft("capcihp", cihp_subjects(root, limit), endpoint, vlm, out, parallel)
+
+
+@app.command()
+def reasonref(
+    sources: Annotated[
+        list[Path], typer.Argument(help="COCO's JSON, CIHP's or Visual Genome's folder, or any pictures'.")
+    ],
+    endpoint: Endpoint,
+    vlm: Vlm,
+    out: Out,
+    limit: Annotated[
+        int, typer.Option(min=1, help="Pictures from each source, at five requests each.")
+    ] = 500,
+    train_share: Annotated[float, typer.Option(min=0, max=1, help="Of the pictures.")] = 0.5,
+    parallel: Parallel = 4,
+) -> None:
+    """ReasonRef: five model-written phrases that need reasoning, for one person a picture."""
+    with needing_extra("llm"):
+        from deixis.datasets.authoring.drafting import reasoning_subjects
+
+    subjects = reasoning_subjects(sources, limit, train_share, lambda line: typer.echo(line, err=True))
+    _draft("reasonref", subjects, endpoint, vlm, out, parallel)
+
+
+@app.command()
+def verify(
+    folder: Annotated[Path, typer.Argument(help="The --out of reasonref or refcihp.")],
+    training_too: Annotated[bool, typer.Option("--all", help="Show the training split as well.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 0,
+) -> None:
+    """Check model-written phrases on a local web page. Ctrl+C stops it, and writes the sets."""
+    from deixis.apps.verification import VerificationServer
+    from deixis.datasets.authoring.workspace import Workspace
+
+    with VerificationServer(Workspace(folder), port, training_too=training_too) as server:
+        if len(server.decided) < len(server.drafts):
+            typer.echo(f"Open {server.url}", err=True)
+            with suppress(KeyboardInterrupt):
+                server.serve_forever()
+    _finish(folder)
+
+
+def _draft(
+    kind: str, subjects: Iterable["Subject"], endpoint: str, vlm: str, out: Path, parallel: int
+) -> None:
+    from deixis.datasets.authoring.client import Client
+    from deixis.datasets.authoring.drafting import draft
+    from deixis.datasets.authoring.workspace import DRAFTS, REPLIES, Workspace
+
+    if not (out / DRAFTS).exists():
+        _refuse_existing(out.glob(f"{kind.removesuffix('ref')}*_*.jsonl"))
+    if not draft(kind, subjects, Client(endpoint, vlm, out / REPLIES), Workspace(out), parallel):
+        raise InputError("nothing was written: nobody was found, or the model declined every request")
+    _finish(out)
+
+
+def _finish(folder: Path) -> None:
+    from deixis.datasets.authoring.workspace import Workspace
+
+    written, dropped, waiting = Workspace(folder).write_sets()
+    for path, count in written.items():
+        typer.echo(f"{path}: {count} examples, with model-labelled text")
+    typer.echo(
+        f"{dropped} dropped, {waiting} waiting" + (f" for: deixis data verify {folder}" if waiting else "")
+    )
+
+
+def _write(sets: Mapping[str, list["Example"]], out: Path) -> None:
+    from deixis.datasets.example_files import write_examples
+
+    files = {out / f"{name}.jsonl": examples for name, examples in sets.items() if examples}
+    _refuse_existing(files)
+    for path, examples in files.items():
+        typer.echo(f"{path}: {write_examples(path, examples)} examples")
+
+
+def _refuse_existing(paths: Iterable[Path]) -> None:
+    if taken := next(filter(Path.exists, paths), None):
+        raise InputError(f"{taken} exists, and is never overwritten; choose a new name")

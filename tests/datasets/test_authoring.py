@@ -1,0 +1,248 @@
+import base64
+import io
+import json
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from PIL import Image
+
+from deixis import Box
+from deixis.apps.verification import VerificationServer
+from deixis.datasets.authoring.prompts import DIMENSIONS
+from deixis.datasets.authoring.workspace import Decision, Workspace
+from deixis.datasets.sources import open_examples
+
+COCO = "coco/annotations/person_keypoints_train2014.json"
+
+
+def completion(text, finish="stop", refusal=None):
+    message = {"role": "assistant", "content": text, "refusal": refusal}
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": finish}
+    return 200, {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "eyes",
+        "choices": [choice],
+    }
+
+
+def failure(status, code, message="No."):
+    return status, {
+        "error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}
+    }
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    """Chat completions as OpenAI documents them. It gives the scripted replies first."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append((self.path, self.headers, body))
+        script = self.server.script
+        status, reply = (
+            script.pop(0) if script else completion(f'"one <b>number</b>\n{len(self.server.requests)}"')
+        )
+        self.send_response(status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Retry-After": "0.01",
+            "Location": "/v1/elsewhere",
+        }.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def running(server):
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with server:
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def endpoint():
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), Endpoint)) as server:
+        server.requests, server.script = [], []
+        yield server
+
+
+@pytest.fixture
+def build(cli, endpoint, tmp_path):
+    url = f"http://127.0.0.1:{endpoint.server_port}/v1"
+    return lambda *words: cli(
+        "data", *words, "--endpoint", url, "--vlm", "eyes", "--out", tmp_path / "out", "--parallel", 1
+    )
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "out")
+
+
+def uphold(workspace):
+    for draft in workspace.drafts():
+        workspace.decide(draft, Decision(Box(*draft.fields["box"])))
+
+
+def test_reasonref_from_all_four_kinds_of_source(build, cli, endpoint, published, workspace):
+    outcome = build("reasonref", *(published / name for name in (COCO, "cihp", "genome", "crawl")))
+    assert (outcome.status, "broken.jpg" in outcome.err) == (0, True)
+    assert len(endpoint.requests) == 5 * (4 + 2 + 1 + 1)  # Visual Genome's copy of a COCO photo is not sent
+    assert not list(workspace.folder.glob("*_test.jsonl"))  # until it has been verified
+    uphold(workspace)
+    assert cli("data", "verify", workspace.folder).status == 0
+
+    def examples(name):
+        return [each for file in workspace.folder.glob(name) for each in open_examples(file, "")["rec"]]
+
+    train, test = ({each.image for each in examples(f"*_{split}.jsonl")} for split in ("train", "test"))
+    assert (bool(train), bool(test), train & test, len(train | test)) == (True, True, set(), 8)
+    assert {each.box for each in examples("reasonkpt_*")} == {(10, 20, 70, 140)}  # labelled, though smaller
+    assert {each.parts.names for each in examples("reasonpar_*")} == {("upper_clothes", "face")}
+    assert {each.group for each in examples("reasondet_*")} == set(DIMENSIONS)
+    assert {each.model_labelled for each in examples("reasondet_*")} == {("text",), ("box", "text")}
+    assert cli("data", "check", workspace.folder).status == 0
+
+
+def test_a_request_has_the_picture_the_crop_and_only_our_own_key(build, endpoint, published, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "for-openai-alone")
+    monkeypatch.setenv("DEIXIS_API_KEY", "ours")
+    build("reasonref", published / COCO, "--limit", 1)
+    path, headers, body = endpoint.requests[0]
+    assert (path, headers["Authorization"], body["model"]) == ("/v1/chat/completions", "Bearer ours", "eyes")
+    assert "for-openai-alone" not in str(headers)
+    _, *pictures = body["messages"][0]["content"]
+    files = [
+        base64.b64decode(each["image_url"]["url"].removeprefix("data:image/jpeg;base64,"))
+        for each in pictures
+    ]
+    assert [Image.open(io.BytesIO(file)).size for file in files] == [(240, 160), (60, 120)]
+    assert len({body["messages"][0]["content"][0]["text"] for _, _, body in endpoint.requests}) == 5
+
+
+def test_no_endpoint_is_assumed(cli, published, tmp_path):
+    outcome = cli("data", "reasonref", published / COCO, "--vlm", "eyes", "--out", tmp_path)
+    assert (outcome.status, "--endpoint" in outcome.err) == (2, True)
+
+
+def test_passing_faults_are_retried_and_refusals_are_left_out(build, endpoint, published, workspace):
+    endpoint.script += [failure(429, "rate_limit_exceeded"), failure(503, None), completion("the host")]
+    endpoint.script += [
+        completion(None, refusal="I can't."),
+        completion("the cut", "length"),
+        completion("None."),
+    ]
+    endpoint.script += [failure(400, "content_policy_violation")]
+    for _ in range(2):  # the second time, everything is cached
+        assert build("reasonref", published / COCO, "--limit", 1).status == 0
+        assert ([draft.fields["text"] for draft in workspace.drafts()], len(endpoint.requests)) == (
+            ["the host"],
+            7,
+        )
+
+
+@pytest.mark.parametrize(
+    ("replies", "message"),
+    [
+        ([failure(401, "invalid_api_key")], "set DEIXIS_API_KEY"),
+        ([failure(404, "model_not_found", "There is no eyes.")], "There is no eyes"),
+        ([failure(429, "insufficient_quota")] * 6, "answered 429"),
+        ([(200, {"hello": 1})], "not answer with a chat completion"),
+        ([(307, {})], "answered 307"),
+    ],
+)
+def test_a_lasting_fault_stops_the_run_and_the_next_goes_on(
+    build, endpoint, published, workspace, replies, message
+):
+    endpoint.script += [completion("paid for")] * 3 + replies
+    outcome = build("reasonref", published / COCO, "--limit", 1)
+    assert (outcome.status, message in outcome.err) == (2, True)
+    endpoint.script.clear()
+    asked = len(endpoint.requests)
+    assert build("reasonref", published / COCO, "--limit", 1).status == 0
+    assert (len(workspace.drafts()), len(endpoint.requests) - asked) == (5, 2)
+    assert {path for path, _, _ in endpoint.requests} == {"/v1/chat/completions"}
+
+
+def test_refcihp_and_capcihp(build, published, workspace, tmp_path):
+    assert "2 waiting" in build("refcihp", published / "cihp").out
+    first, second = open_examples(workspace.folder, "train")["rpar"]
+    assert (first.box, first.parts.names, second.parts.names) == (
+        (10, 20, 70, 140),
+        ("upper_clothes", "face"),
+        ("upper_clothes",),
+    )
+    assert "a folder of its own" in build("capcihp", published / "cihp").err
+    workspace.folder.rename(tmp_path / "first")
+    assert "0 waiting" in build("capcihp", published / "cihp").out
+    assert open_examples(workspace.folder, "val")["rhrc"][0].captions[0].startswith("one <b>number</b> ")
+
+
+def test_a_person_verifies_in_a_browser_across_a_restart(build, published, workspace, browser):
+    build("reasonref", published / COCO, "--limit", 1, "--train-share", 0)
+    page, texts = browser.new_page(), []
+
+    def decide(who, fits="Yes"):
+        texts.append(page.inner_text("h1"))
+        page.click(who)
+        page.get_by_label(fits, exact=True).check()
+        with page.expect_navigation():
+            page.click("button")
+
+    with running(VerificationServer(workspace, 0)) as server:
+        page.goto(server.url)
+        assert page.locator("h1 b").count() == 0  # the model's text stays text
+        decide("#frame-2")
+        page.click("text=Change the last decision")
+        decide("#frame-1")
+        decide("#frame-2")
+    with running(VerificationServer(workspace, 0)) as server:
+        page.goto(server.url)
+        assert "2 of 5 decided" in page.inner_text("header")
+        decide("#frame-1", fits="No")
+        decide("text=Nobody, or more than one")
+        decide("text=Person 1")
+        assert page.inner_text("h1") == "All done"
+    _, dropped, waiting = workspace.write_sets()
+    kept = {each.text for each in open_examples(workspace.folder / "reasonkpt_test.jsonl", "")["rkpt"]}
+    assert (kept, dropped, waiting) == ({texts[0], texts[-1]}, 3, 0)
+
+
+def test_the_page_is_the_same_whoever_is_meant_and_takes_only_its_own_forms(build, published, workspace):
+    build("reasonref", published / COCO, "--limit", 1, "--train-share", 0)
+    with running(VerificationServer(workspace, 0)) as server:
+        key, draft = next(iter(server.drafts.items()))
+        shown = server.page(key, None)
+        server.drafts[key] = other = replace(draft, fields=draft.fields | {"box": list(draft.people[1])})
+        assert server.page(key, None).replace(other.key, key) == shown
+
+        def status(*request, **options):
+            connection = HTTPConnection(*server.server_address)
+            connection.request(*request, **options)
+            return connection.getresponse().status
+
+        assert server.server_address[0] == "127.0.0.1"
+        assert status("POST", "/", f"token=guess&draft={key}&person=1&fits=yes") == 400
+        assert status("GET", "/", headers={"Host": "another.test"}) == 403
+        assert status("GET", "/drafts.jsonl") == 404
+    assert workspace.decision(draft) is None
+
+
+def test_a_training_picture_that_is_also_scored_on_is_dropped(build, published, workspace):
+    build("reasonref", published / COCO, "--train-share", 0)
+    build("reasonref", published / "genome", "--train-share", 1)
+    workspace.write_sets()
+    assert {each.image.name for each in open_examples(workspace.folder, "train")["rec"]} == {"1.jpg"}
