@@ -10,7 +10,7 @@ from deixis.datasets.folder import DataFolder
 from deixis.evaluation import suite
 from deixis.evaluation.choosing import count_detections
 from deixis.evaluation.intervals import mean
-from deixis.evaluation.keypoints import average_precision, posed_people
+from deixis.evaluation.keypoints import keypoint_ap, posed_people
 
 
 def test_intervals_resample_photos_not_questions():
@@ -24,9 +24,9 @@ def test_intervals_resample_photos_not_questions():
 def test_keypoint_ap(small_data):
     people = posed_people(DataFolder(small_data, "val"))
     exact = [Pose(person.keypoints * (1, 1, 0.5)) for _, person in people]
-    assert average_precision(people, exact).value == pytest.approx(100)
-    assert average_precision(people, [exact[0], None]).value == pytest.approx(100 * 51 / 101)
-    assert average_precision(people, [Pose(np.add(pose.keypoints, (40, 0, 0))) for pose in exact]).value == 0
+    assert keypoint_ap(people, exact).value == pytest.approx(100)
+    assert keypoint_ap(people, [exact[0], None]).value == pytest.approx(100 * 51 / 101)
+    assert keypoint_ap(people, [Pose(np.add(pose.keypoints, (40, 0, 0))) for pose in exact]).value == 0
 
 
 def test_everyone_counts_only_large_people_and_each_once():
@@ -42,7 +42,7 @@ def test_everyone_counts_only_large_people_and_each_once():
 
 
 def test_part_scores_from_known_maps(small_data):
-    benchmarks = suite.build(DataFolder(small_data, "val"), ["ccp", "sides"])
+    benchmarks = suite.build(small_data, "val", ["ccp", "sides"], small_data)
     truth = np.array(Image.open(small_data / "parts/ccp/val/labels/one.png"))
 
     def described(labels):

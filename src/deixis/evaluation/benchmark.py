@@ -13,10 +13,22 @@ Answers = Mapping[str | int, Sequence[Match]]
 
 
 @dataclass(frozen=True)
+class Case:
+    """How one request went, for a report's worst cases."""
+
+    request: Request
+    truth: Match | None
+    measure: str
+    value: float
+    """Higher is better."""
+
+
+@dataclass(frozen=True)
 class Benchmark:
     requests: Sequence[Request]
     """Benchmarks that share a request give it the same id, and it is answered once."""
     score: Callable[[Answers], list[Figure]]
+    cases: Callable[[Answers], list[Case]] = lambda answers: []
 
 
 def first_is(matches: Sequence[Match], box: Box) -> bool:

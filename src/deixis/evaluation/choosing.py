@@ -8,7 +8,7 @@ import numpy as np
 from deixis.datasets.coco import Photo
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.outfits import GARMENT_NAMES, Outfit
-from deixis.evaluation.benchmark import Answers, Benchmark, first_is
+from deixis.evaluation.benchmark import Answers, Benchmark, Case, first_is
 from deixis.evaluation.intervals import Figure, from_counts, mean
 from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
 from deixis.media.images import read_image
@@ -51,7 +51,18 @@ def _phrases(data: DataFolder, *, best: bool) -> Benchmark:
             )
         return figures
 
-    return Benchmark([request for request, _, _ in cases], score)
+    def overlaps(answers: Answers) -> list[Case]:
+        return [
+            Case(
+                ask,
+                Match(box, 1),
+                "IoU",
+                max((match.box.iou(box) for match in answers[ask.id][:1]), default=0),
+            )
+            for ask, box, _ in cases
+        ]
+
+    return Benchmark([request for request, _, _ in cases], score, overlaps)
 
 
 def absent(data: DataFolder) -> Benchmark:
@@ -71,7 +82,10 @@ def absent(data: DataFolder) -> Benchmark:
             )
         ]
 
-    return Benchmark([request for request, _ in cases], score)
+    def doubts(answers: Answers) -> list[Case]:
+        return [Case(ask, None, "doubt", 1 - answers[ask.id][0].score) for ask, _ in cases if answers[ask.id]]
+
+    return Benchmark([request for request, _ in cases], score, doubts)
 
 
 def garments(data: DataFolder) -> Benchmark:

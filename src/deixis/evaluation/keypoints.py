@@ -1,19 +1,14 @@
 """COCO's keypoint AP from true boxes, scored by pycocotools."""
 
-import io
 from collections.abc import Sequence
-from contextlib import redirect_stdout
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from deixis.datasets.coco import Instance, Photo
+from deixis.datasets.examples import Example
 from deixis.datasets.folder import DataFolder
-from deixis.evaluation.benchmark import Answers, Benchmark
-from deixis.evaluation.intervals import Figure, mean, resampled
+from deixis.evaluation.benchmark import Answers, Benchmark, Case
+from deixis.evaluation.coco_ap import Trial, average_precision, pose_record, true_pose_record
+from deixis.evaluation.intervals import Figure, mean
+from deixis.evaluation.paper_metrics import keypoint_similarity
 from deixis.models.requests import Request
 from deixis.results import Match, Pose
 
@@ -40,51 +35,41 @@ def keypoints(data: DataFolder) -> Benchmark:
                 visible += [(photo.id, seen) for seen in pose.seen[person.keypoints[:, 2] == 2].tolist()]
                 unlabelled += [(photo.id, seen) for seen in pose.seen[person.keypoints[:, 2] == 0].tolist()]
         return [
-            average_precision(people, poses),
+            keypoint_ap(people, poses),
             *mean("visible joints given as seen", visible),
             *mean("unlabelled joints given as seen", unlabelled),
         ]
 
-    return Benchmark(requests, score)
+    def cases(answers: Answers) -> list[Case]:
+        found = []
+        for request, (photo, person) in zip(requests, people, strict=True):
+            truth, pose = (
+                Example("", photo.path, person.box, keypoints=person.keypoints).as_match(),
+                _pose(answers[request.id]),
+            )
+            assert truth.pose is not None
+            found.append(
+                Case(
+                    request,
+                    truth,
+                    "OKS",
+                    keypoint_similarity(pose.xy, truth.pose.xy, person.box) if pose else 0,
+                )
+            )
+        return found
+
+    return Benchmark(requests, score, cases)
 
 
-def average_precision(people: Sequence[tuple[Photo, Instance]], poses: Sequence[Pose | None]) -> Figure:
-    truths, guesses = [], []
+def keypoint_ap(people: Sequence[tuple[Photo, Instance]], poses: Sequence[Pose | None]) -> Figure:
+    trials = {photo.id: Trial(photo.id) for photo, _ in people}
     for (photo, person), pose in zip(people, poses, strict=True):
         assert person.keypoints is not None
-        common = {"image_id": photo.id, "category_id": 1, "bbox": person.box.xywh, "area": person.area}
-        labelled = np.count_nonzero(person.keypoints[:, 2])
-        truths.append(
-            common | {"keypoints": person.keypoints.ravel(), "num_keypoints": labelled, "iscrowd": 0}
-        )
+        trials[photo.id].truths.append(true_pose_record(person.box, person.area, person.keypoints))
         if pose:
-            sureness = pose.confidence[pose.seen].mean() if pose.seen.any() else 0.0
-            guesses.append(common | {"keypoints": pose.keypoints.ravel(), "score": sureness})
-    photos = sorted({photo.id for photo, _ in people})
-    with redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
-        scorer = COCOeval(_as_coco(truths, photos), _as_coco(guesses, photos), "keypoints")
-        scorer.params.areaRng, scorer.params.areaRngLbl = scorer.params.areaRng[:1], ["all"]
-        scorer.evaluate()
-        by_photo = scorer.evalImgs
-
-        def precision(draw: NDArray[np.intp]) -> float:
-            scorer.evalImgs = [by_photo[index] for index in draw]
-            scorer.accumulate()
-            return float(scorer.eval["precision"].mean())
-
-        return resampled("keypoint AP", precision, len(photos), len(people))
+            trials[photo.id].guesses.append(pose_record(person.box, pose))
+    return average_precision("keypoint AP", "keypoints", [trials[photo] for photo in sorted(trials)])
 
 
 def _pose(matches: Sequence[Match]) -> Pose | None:
     return matches[0].pose if matches else None
-
-
-def _as_coco(annotations: Sequence[dict[str, Any]], photos: Sequence[int]) -> COCO:
-    coco = COCO()
-    coco.dataset = {
-        "images": [{"id": photo} for photo in photos],
-        "categories": [{"id": 1}],
-        "annotations": [each | {"id": number} for number, each in enumerate(annotations, 1)],
-    }
-    coco.createIndex()
-    return coco

@@ -15,6 +15,7 @@ import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from deixis.anatomy import JOINT_SIGMAS, JOINTS, PARTS
 from deixis.errors import InputError
+from deixis.files import located
 from deixis.geometry import Box, pairwise_intersection
 
 CANVAS = 512
@@ -98,6 +100,15 @@ class DocumentFrequencies:
             {ngram for text in texts for n in _ORDERS for ngram in _ngrams(text, n)} for texts in references
         )
         return cls(Counter(ngram for ngrams in each for ngram in ngrams), len(references))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """From the authors' `capcihp-words.p`."""
+        from deixis.pickles import read_plain_pickle  # which imports torch
+
+        table = read_plain_pickle(path)
+        with located(str(path)):
+            return cls(dict(table["document_frequency"]), float(table["ref_len"]))
 
     def weights(self, text: str, n: int) -> dict[Ngram, float]:
         return {

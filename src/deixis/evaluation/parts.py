@@ -1,6 +1,6 @@
 """Benchmarks for part maps: garments, the person's outline, left and right, and all 20 classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +9,13 @@ from deixis.anatomy import JOINT, PARTS
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.label_maps import ClothingClass, wearer_box
 from deixis.errors import InputError
-from deixis.evaluation.benchmark import Answers, Benchmark
+from deixis.evaluation.benchmark import Answers, Benchmark, Case
 from deixis.evaluation.intervals import Figure, from_counts, mean
 from deixis.evaluation.keypoints import person_request, posed_people
 from deixis.evaluation.paper_metrics import mean_iou
 from deixis.geometry import Floats
 from deixis.models.requests import Request
-from deixis.results import Match
+from deixis.results import Match, Parts
 
 _IGNORED = 255
 _ONE_CLASS = dict.fromkeys(("torso_skin", "left_arm", "right_arm", "left_leg", "right_leg"), "face") | {
@@ -36,15 +36,28 @@ def clothing(data: DataFolder) -> Benchmark:
         if (box := wearer_box(photo.labels(), classes))
     ]
 
-    def score(answers: Answers) -> list[Figure]:
-        counts = []
+    def compared(answers: Answers) -> Iterator[tuple[Request, NDArray[np.uint8], NDArray[np.intp]]]:
         for request, photo in cases:
             truth = truth_of[photo.labels()]
-            guess = _MERGED[_labels(answers[request.id], truth.shape)]
-            counts.append((request.id, _confusion(guess, truth)))
+            yield request, truth, _confusion(_MERGED[_labels(answers[request.id], truth.shape)], truth)
+
+    def score(answers: Answers) -> list[Figure]:
+        counts = [(request.id, counts) for request, _, counts in compared(answers)]
         return from_counts("CCP mIoU, 14 classes", counts, _mean_iou)
 
-    return Benchmark([request for request, _ in cases], score)
+    def accuracies(answers: Answers) -> list[Case]:
+        return [
+            Case(
+                request,
+                Match(request.box, 1, parts=Parts.from_labels(truth * (truth != _IGNORED))),
+                "share of the person's pixels right",
+                counts.diagonal()[1:].sum() / max(counts[1:].sum(), 1),
+            )
+            for request, truth, counts in compared(answers)
+            if request.box
+        ]
+
+    return Benchmark([request for request, _ in cases], score, accuracies)
 
 
 def outlines(data: DataFolder) -> Benchmark:

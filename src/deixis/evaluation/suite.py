@@ -3,13 +3,18 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from deixis.datasets.folder import DataFolder
+from deixis.datasets.folder import DataFolder, is_data_folder
+from deixis.datasets.folder_examples import folder_examples
+from deixis.datasets.sources import example_files, open_examples
 from deixis.errors import InputError, UnsupportedError
 from deixis.evaluation import captions, choosing, keypoints, parts
 from deixis.evaluation.benchmark import Answers, Benchmark
 from deixis.evaluation.intervals import Figure
+from deixis.evaluation.paper_metrics import DocumentFrequencies
+from deixis.evaluation.paper_tasks import paper_benchmark
 from deixis.files import located, read_json_lines
 from deixis.models import Model
+from deixis.models.refhcm.prompts import TASKS
 from deixis.models.requests import Answerer, Request
 from deixis.progress import tracked
 from deixis.results import Match
@@ -29,11 +34,35 @@ SETS: dict[str, Callable[[DataFolder], Benchmark]] = {
 }
 
 
-def build(data: DataFolder, names: Sequence[str] = ()) -> dict[str, Benchmark]:
-    """The named benchmarks, or all for which the folder has data."""
-    if unknown := [name for name in names if name not in SETS]:
-        raise InputError(f"there is no set {unknown[0]!r}; the sets are {', '.join(SETS)}")
-    benchmarks = {name: SETS[name](data) for name in names or SETS}
+def build(data: Path, split: str, names: Sequence[str], pictures: Path) -> dict[str, Benchmark]:
+    """The named benchmarks, or all for which there is data. `pictures` gets those that a table holds."""
+    known = (*SETS, *TASKS) if is_data_folder(data) else TASKS
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"there is no set {unknown[0]!r} for {data}; the sets are {', '.join(known)}")
+    if is_data_folder(data):
+        return _of_folder(DataFolder(data, split), names, pictures)
+    benchmarks = {}
+    for file in example_files(data, split) if data.is_dir() else [data]:
+        sets, words = open_examples(file, split), file.with_name(f"{file.stem.partition('_')[0]}-words.p")
+        frequencies = DocumentFrequencies.read(words) if "rhrc" in sets and words.exists() else None
+        # Poses and parts are scored with their boxes, so plain boxes are asked for only if they add examples.
+        covered = any(len(sets.get(task, ())) == len(sets.get("rec", ())) for task in ("rkpt", "rpar"))
+        for task in (task for task in sets if (task in names if names else task != "rec" or not covered)):
+            name = (
+                f"{file.relative_to(data).with_suffix('').as_posix() if data.is_dir() else file.stem}/{task}"
+            )
+            benchmarks[name] = paper_benchmark(name, task, sets[task], pictures, frequencies)
+    if not benchmarks:
+        raise InputError(f"{data} has no examples for {', '.join(names)}")
+    return benchmarks
+
+
+def _of_folder(data: DataFolder, names: Sequence[str], pictures: Path) -> dict[str, Benchmark]:
+    """The paper's tasks are scored only when named, since two of them need labels from a model."""
+    benchmarks = {name: SETS[name](data) for name in names or SETS if name in SETS}
+    if tasks := [task for task in TASKS if task in names]:
+        sets = folder_examples(data)
+        benchmarks |= {task: paper_benchmark(task, task, sets.get(task, []), pictures) for task in tasks}
     empty = [name for name, benchmark in benchmarks.items() if not benchmark.requests]
     if empty and (names or len(empty) == len(SETS)):
         raise InputError(f"{data.root} has no {data.split} data for {', '.join(empty)}")

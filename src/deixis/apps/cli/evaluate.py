@@ -1,8 +1,9 @@
 """`deixis eval`."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -23,7 +24,9 @@ app = typer.Typer(rich_markup_mode=None)
 @app.callback(invoke_without_command=True)
 def evaluate(
     context: typer.Context,
-    data: Annotated[Path | None, typer.Option(help="A folder with people/ or parts/ in it.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="A data folder, a set's file, or a folder of sets.")
+    ] = None,
     sets: Annotated[list[str] | None, typer.Option("--set", help="Score only this set; repeatable.")] = None,
     split: Annotated[str, typer.Option(help="The part of the data to score on.")] = "val",
     predictions: Annotated[
@@ -32,6 +35,10 @@ def evaluate(
     write_requests: Annotated[
         Path | None, typer.Option(help="Only write the requests, for another tool.")
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write JSON and a page of the worst cases here.")
+    ] = None,
+    worst: Annotated[int, typer.Option(min=0, help="How many cases the report draws for each set.")] = 12,
     model: ModelName = "compact",
     device: Device = None,
     decoding: Decoding = None,
@@ -42,37 +49,43 @@ def evaluate(
         return
     if data is None:
         raise InputError("say what to score on with --data FOLDER")
-    from deixis.datasets.folder import DataFolder
     from deixis.evaluation import suite
+    from deixis.evaluation.report import Scores, check_report_folder, write_report
 
-    benchmarks = suite.build(DataFolder(data.resolve(), split), sets or ())
-    requests = suite.requests_of(benchmarks.values())
     if write_requests:
         if write_requests.exists():
             raise InputError(f"{write_requests} exists; choose a new name")
+        pictures = write_requests.resolve().with_name(f"{write_requests.stem}-pictures")
+        requests = suite.requests_of(suite.build(data.resolve(), split, sets or (), pictures).values())
         with replacing(write_requests) as scratch:
             scratch.write_text(
                 "".join(json.dumps(each.to_dict()) + "\n" for each in requests), encoding="utf-8"
             )
         return
-    if predictions:
-        answers = suite.read_predictions(predictions)
-    else:
-        answers = suite.ask(load(model, device=device, decoding=decoding), requests)
+    if report:
+        check_report_folder(report)
+    with TemporaryDirectory() as scratch_folder:
+        benchmarks = suite.build(data.resolve(), split, sets or (), Path(scratch_folder))
+        if predictions:
+            answers = suite.read_predictions(predictions)
+        else:
+            answers = suite.ask(
+                load(model, device=device, decoding=decoding), suite.requests_of(benchmarks.values())
+            )
+        scores = Scores(str(predictions or model), split, *suite.score(benchmarks, answers))
+        for name, reason in scores.skipped.items():
+            typer.echo(f"{name} is not scored: {reason}", err=True)
+        if not scores.figures:
+            raise InputError("no set has all of its answers")
+        if as_json:
+            typer.echo(json.dumps(scores.to_dict()))
+        else:
+            Console().print(_table(scores.figures))
+        if report:
+            write_report(report, scores, benchmarks, answers, worst)
 
-    figures, skipped = suite.score(benchmarks, answers)
-    for name, reason in skipped.items():
-        typer.echo(f"{name} is not scored: {reason}", err=True)
-    if not figures:
-        raise InputError("no set has all of its answers")
-    if as_json:
-        scored = {name: [asdict(figure) for figure in rows] for name, rows in figures.items()}
-        typer.echo(json.dumps({"version": 1, "split": split, "sets": scored, "skipped": skipped}))
-    else:
-        Console().print(_table(figures))
 
-
-def _table(figures: dict[str, list[Figure]]) -> Table:
+def _table(figures: Mapping[str, Sequence[Figure]]) -> Table:
     numbers = (
         Column(name, justify="right", no_wrap=True) for name in ("%", "95% interval", "cases", "photos")
     )
@@ -81,6 +94,6 @@ def _table(figures: dict[str, list[Figure]]) -> Table:
         for row in rows:
             interval = f"{row.low:.1f}-{row.high:.1f}"
             table.add_row(
-                name, escape(row.name), f"{row.value:.1f}", interval, str(row.cases), str(row.photos)
+                escape(name), escape(row.name), f"{row.value:.1f}", interval, str(row.cases), str(row.photos)
             )
     return table
