@@ -27,5 +27,5 @@ lint: .venv/.tools
 	touch $@
 
 .venv/.tools: .venv/.package
-	$(BIN)/python -m pip install "$(TORCH)" --editable ".[train]" --group dev
+	$(BIN)/python -m pip install "$(TORCH)" --editable ".[train,llm,web,ray]" --group dev
 	touch $@

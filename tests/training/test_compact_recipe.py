@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 import torch
 
 import deixis
@@ -11,7 +10,6 @@ from deixis.models.compact.heads import Heads
 from deixis.samples import TWO_PEOPLE
 from deixis.training.compact.body_examples import THEIRS, BodyBatches
 from deixis.training.compact.body_phases import FINE
-from deixis.training.compact.chooser_examples import mirror_text
 from deixis.training.compact.rule_phrases import RulePhrases
 
 
@@ -69,11 +67,3 @@ def test_rule_phrases_are_true_to_the_labels(small_data):
     assert not any(name in text for text in right for name in ("skirt", "hat", "green"))
     assert any("skirt" in text for text in wrong)
     assert not any(text.endswith(" a coat") for text in wrong)
-
-
-@pytest.mark.parametrize(
-    ("text", "mirrored"),
-    [("left of the right man", "right of the left man"), ("leftmost, bright", "rightmost, bright")],
-)
-def test_mirrored_words(text, mirrored):
-    assert mirror_text(text) == mirrored

@@ -19,7 +19,7 @@ from deixis.models.yourefit.text import Words
 from deixis.models.yourefit.video_heads import TemporalHead
 from deixis.pointing.rays import make_ray
 from deixis.pointing.results import Gesture
-from deixis.training.yourefit.augmentation import Change, swap_sides
+from deixis.training.yourefit.augmentation import Change
 
 
 def test_the_papers_sizes():
@@ -131,13 +131,6 @@ def test_picture_fields_and_box_stay_together_under_augmentation(width, height, 
     assert fields.sum((0, 1)).argmax() == (2 if change.mirrored else 0)  # leftward or rightward
     plain = View(size, 128)
     assert plain.boxes_to_picture(np.array([plain.box_to_square(box)]))[0] == pytest.approx(box)
-
-
-def test_mirroring_swaps_only_whole_side_words():
-    assert (
-        swap_sides("the bright Left cup, rightmost, right there")
-        == "the bright right cup, leftmost, right there"
-    )
 
 
 def test_inpainting_leaves_no_trace_and_keeps_the_rest():

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from deixis.apps.cli import batch, evaluate, people, pointing, train, yourefit
+from deixis.apps.cli import batch, data, evaluate, people, pointing, refhcm, train, yourefit
 from deixis.errors import DeixisError
 
 app = typer.Typer(
@@ -16,10 +16,10 @@ app = typer.Typer(
 for command in (people.demo, people.find, people.describe, pointing.point, batch.batch):
     app.command()(command)
 evaluate.app.command("pointing")(pointing.evaluate)
+train.app.command()(refhcm.refhcm)
 train.app.command()(yourefit.yourefit)
-data = typer.Typer(help="Build data sets.", no_args_is_help=True, rich_markup_mode=None)
-data.command("pointing")(pointing.draft)
-app.add_typer(data, name="data")
+data.app.command("pointing")(pointing.draft)
+app.add_typer(data.app, name="data")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(train.app, name="train")
 

@@ -18,7 +18,7 @@ Device = Annotated[
 ]
 Decoding = Annotated[
     str | None,
-    typer.Option("--decoding", help="For refhcm: grammar (the default), or the authors' reference."),
+    typer.Option("--decoding", help="For refhcm: grammar (the default), qpg, or the authors' reference."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the answer alone, as JSON.")]
 Draw = Annotated[Path | None, typer.Option("--draw", help="Write the picture with the answer drawn on it.")]

@@ -1,0 +1,1 @@
+"""RefHCM's three stages of training (section IV-D). `recipe` runs them, with the sizes in `presets`."""
