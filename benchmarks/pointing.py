@@ -60,7 +60,7 @@ def speed(model, data):
     model.point_clip(data.segments[0].video, data.segments[0].text)  # warm
     before = unit()
     spent = seconds(lambda: [model.point_clip(each.video, each.text) for each in data.segments], repeats=1)
-    length, m = sum(frame_times(each.video)[-1] for each in data.segments), min(before, unit())
+    length, m = sum(max(frame_times(each.video)) for each in data.segments), min(before, unit())
     return {
         "cpu": cpu_name(),
         "M": m,

@@ -4,17 +4,19 @@
 >>> scene.find("the woman in red on the left", pose=True).matches
 """
 
+from deixis import export
 from deixis.errors import DeixisError, InputError, ModelError
 from deixis.geometry import Box
 from deixis.models import Model, Scene, load
 from deixis.pointing.results import ClipAnswer, Gesture, Moment, Parse, PointAnswer
-from deixis.results import Answer, Match, Parts, Pose
+from deixis.results import Answer, FrameAnswer, Match, Parts, Pose
 
 __all__ = [
     "Answer",
     "Box",
     "ClipAnswer",
     "DeixisError",
+    "FrameAnswer",
     "Gesture",
     "InputError",
     "Match",
@@ -26,5 +28,6 @@ __all__ = [
     "PointAnswer",
     "Pose",
     "Scene",
+    "export",
     "load",
 ]

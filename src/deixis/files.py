@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -34,6 +35,38 @@ def replacing(path: StrPath) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """The same for a folder that is new or empty."""
+    target = path.resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}.partial")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if target.exists():
+            for item in list(scratch.iterdir()):  # it may be a mount point, or someone's working folder
+                shutil.move(item, target)
+        else:
+            scratch.rename(target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def writing_text(path: StrPath) -> Iterator[IO[str]]:
+    """A UTF-8 file that appears once it is whole. A name that is not valid text is written with escapes."""
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
+    ):
+        yield stream
+
+
+def check_not_input(output: Path, source: Path) -> None:
+    if output.exists() and source.exists() and output.samefile(source):
+        raise InputError(f"{output} is the input, and would be overwritten; choose another name")
+
+
 def remove_scratch_files(folder: Path) -> None:
     """Clear up after a `replacing` that was killed. Call it only where nobody else can be writing."""
     for scratch in folder.glob(".*.partial*"):
@@ -54,8 +87,8 @@ def open_input(path: StrPath) -> Iterator[IO[bytes]]:
 
 
 def write_json(path: StrPath, value: object) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    with writing_text(path) as stream:
+        print(json.dumps(value, indent=2, ensure_ascii=False), file=stream)
 
 
 def read_json(path: StrPath) -> Any:

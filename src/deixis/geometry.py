@@ -34,6 +34,14 @@ class Box(NamedTuple):
         return box
 
     @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            corners = [float(number) for number in text.split(",")]
+        except ValueError:
+            raise InputError(f"a box is four numbers X1,Y1,X2,Y2, not {text!r:.80}") from None
+        return cls.of(corners)
+
+    @classmethod
     def from_xywh(cls, xywh: Iterable[float]) -> Self:
         x, y, width, height = map(float, xywh)
         return cls(x, y, x + width, y + height)
@@ -65,6 +73,13 @@ class Box(NamedTuple):
         """The part inside a picture of this size; it has no area if the box lies outside."""
         limits = (width, height, width, height)
         return Box(*(float(min(max(value, 0), limit)) for value, limit in zip(self, limits, strict=True)))
+
+    def within(self, width: int, height: int) -> "Box":
+        """A user's box, clipped to the picture; an error if none of it is inside."""
+        inside = self.clipped(width, height)
+        if inside.area == 0:
+            raise InputError(f"the box {self} lies wholly outside the {width} x {height} picture")
+        return inside
 
     def grown(self, factor: float) -> "Box":
         """The box scaled about its centre."""

@@ -1,7 +1,7 @@
 """What every model answers with: frozen values, in pixels of the upright picture."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -100,17 +100,16 @@ class Parts:
 
     def mask(self, *names: str) -> NDArray[np.bool_]:
         """A (height, width) mask of the named parts, or of the whole person if none is named."""
-        wanted = np.zeros(len(PARTS), bool)
-        wanted[[_label(name) for name in names] or slice(1, None)] = True
-        return self._placed(wanted[self.patch])
+        return self._placed(self._chosen(names))
 
     def to_dict(self) -> dict[str, Any]:
         """Each part that is present, in COCO's run-length encoding."""
-        encoded = {}
-        for name in self.names:
-            runs = rle.encode(self._placed(self.patch == PART[name], column_major=True).view(np.uint8))
-            encoded[name] = {"size": [self.size[1], self.size[0]], "counts": runs["counts"].decode("ascii")}
-        return encoded
+        return {name: self.runs(name) for name in self.names}
+
+    def runs(self, *names: str) -> dict[str, Any]:
+        """The same as `mask`, in COCO's run-length encoding."""
+        runs = rle.encode(self._placed(self._chosen(names), column_major=True).view(np.uint8))
+        return {"size": [self.size[1], self.size[0]], "counts": runs["counts"].decode("ascii")}
 
     @classmethod
     def from_dict(cls, encoded: Mapping[str, Any], size: tuple[int, int]) -> Self:
@@ -123,11 +122,27 @@ class Parts:
             np.copyto(labels, _label(name), where=rle.decode(runs).view(bool))
         return cls.from_labels(labels)
 
+    def _chosen(self, names: Sequence[str]) -> NDArray[np.bool_]:
+        wanted = np.zeros(len(PARTS), bool)
+        wanted[[_label(name) for name in names] or slice(1, None)] = True
+        return wanted[self.patch]
+
     def _placed(self, patch: NDArray[Any], *, column_major: bool = False) -> NDArray[Any]:
         (x, y), (rows, columns) = self.origin, patch.shape
         whole = np.zeros(self.size[::-1], patch.dtype, order="F" if column_major else "C")
         whole[y : y + rows, x : x + columns] = patch
         return whole
+
+
+def overlaid(maps: Sequence[Parts], size: tuple[int, int]) -> NDArray[np.uint8]:
+    """Several people's maps as one (height, width) map, with the first on top."""
+    labels = np.zeros(size[::-1], np.uint8)
+    for parts in reversed(maps):
+        if parts.size != size:
+            raise InputError(f"a part map is for a picture of {parts.size}, not of {size}")
+        (x, y), (rows, columns) = parts.origin, parts.patch.shape
+        np.copyto(labels[y : y + rows, x : x + columns], parts.patch, where=parts.patch > 0)
+    return labels
 
 
 @dataclass(frozen=True)
@@ -201,9 +216,12 @@ class Answer:
         """A copy of the picture with the matches drawn on it."""
         from deixis.drawing import draw_matches  # which itself needs these types
 
+        return draw_matches(self.require_picture(), self.matches)
+
+    def require_picture(self) -> Image.Image:
         if self.picture is None:
             raise InputError("this answer has no picture: use dataclasses.replace(answer, picture=...)")
-        return draw_matches(self.picture, self.matches)
+        return self.picture
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -234,6 +252,23 @@ class Answer:
             image=fields.get("image"),
             text=fields.get("text"),
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameAnswer(Answer):
+    """Where the person being followed is in one frame of a video. With no match, they are not in view."""
+
+    frame: int = 0
+    """Its number, from 0."""
+    time: float = 0.0
+    """In seconds."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"frame": self.frame, "time": round(self.time, 4)} | super().to_dict()
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        return cls(**vars(Answer.from_dict(fields)), frame=fields["frame"], time=fields["time"])
 
 
 def _label(name: str) -> int:

@@ -11,7 +11,7 @@ NOISE = list(np.random.default_rng(0).integers(0, 255, (40, 48, 64, 3), np.uint8
 def test_frames_are_sampled_by_their_own_times(write_video, tmp_path):
     times = [0, 0.05, 0.1, 0.21, 0.25, 0.9, 0.95, 1.0]
     path = write_video(tmp_path / "uneven.mp4", NOISE[:8], times)
-    assert frame_times(path) == pytest.approx(times)
+    assert list(frame_times(path)) == pytest.approx(times)
     assert [frame.number for frame in read_frames(path, 5)] == [0, 3, 5, 7]
 
 

@@ -7,19 +7,29 @@ drops a last line that a kill cut short, and then answers what is left.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from deixis.errors import DeixisError, InputError
-from deixis.files import parse_object, read_lines, replacing
-from deixis.media.images import pictures_in
+from deixis.export import Export
+from deixis.files import parse_object, read_json_lines, read_lines, writing_text
+from deixis.media.images import pictures_in, read_image
 from deixis.models import Model
 from deixis.models.requests import Answerer, Request
-from deixis.progress import progress_bar
+from deixis.pointing.results import PointAnswer
+from deixis.progress import progress_bar, tracked
+from deixis.results import Answer
+
+Outcome = tuple[str | int, dict[str, Any]]
+"""A request's id, with its answer or its `error`."""
+Answering = Callable[[Sequence[Sequence[Request]]], Iterable[Outcome]]
+"""Answers requests that come grouped by picture, in any order."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ def folder_requests(folder: Path, template: Request) -> list[Request | BadReques
 
 
 def run_batch(
-    requests: Sequence[Request | BadRequest], out: Path, model_name: str, load: Callable[[], Model]
+    requests: Sequence[Request | BadRequest], out: Path, model_name: str, answering: Answering
 ) -> Tally:
     """Answer what `out` does not answer yet, trying again any request that failed before.
 
@@ -83,34 +93,50 @@ def run_batch(
         waiting = [request for request in requests if request.id not in done]
         if not waiting:
             return Tally(0, 0, len(done))
-        answer = Answerer(load())
-        failed = 0
+        groups: dict[Path, list[Request]] = defaultdict(list)
+        for request in waiting:
+            if isinstance(request, Request):
+                groups[request.image].append(request)
+        bad = ((each.id, {"error": each.error}) for each in waiting if isinstance(each, BadRequest))
+        failed, unwritten = 0, {request.id for request in waiting}
         with out.open("a", encoding="utf-8", newline="\n") as stream, progress_bar() as bar:
             task = bar.add_task("answering", total=len(requests), completed=len(done))
-            for request in _by_picture(waiting):
-                fields = _outcome(request, answer)
-                failed += "error" in fields
-                signature = {} if "error" in fields else {"request": digests[request.id]}
-                print(json.dumps({"id": request.id, **fields, **signature}), file=stream, flush=True)
-                bar.advance(task)
-    return Tally(len(waiting) - failed, failed, len(done))
+            for name, fields in chain(answering(list(groups.values())) if groups else (), bad):
+                if name in unwritten:  # a worker that was thought lost may have answered as well
+                    unwritten.remove(name)
+                    failed += "error" in fields
+                    signature = {} if "error" in fields else {"request": digests[name]}
+                    print(json.dumps({"id": name, **fields, **signature}), file=stream, flush=True)
+                    bar.advance(task)
+    return Tally(len(waiting) - failed - len(unwritten), failed + len(unwritten), len(done))
 
 
-def _outcome(request: Request | BadRequest, answer: Answerer) -> dict[str, Any]:
-    if isinstance(request, BadRequest):
-        return {"error": request.error}
-    try:
-        return answer(request).to_dict()
-    except DeixisError as error:
-        return {"error": str(error)}
+def answer_here(groups: Sequence[Sequence[Request]], load: Callable[[], Model]) -> Iterator[Outcome]:
+    answer = Answerer(load())
+    for request in chain.from_iterable(groups):
+        try:
+            yield request.id, answer(request).to_dict()
+        except DeixisError as error:
+            yield request.id, {"error": str(error)}
 
 
-def _by_picture(requests: Sequence[Request | BadRequest]) -> Iterator[Request | BadRequest]:
-    groups: dict[Path | None, list[Request | BadRequest]] = defaultdict(list)
-    for request in requests:
-        groups[request.image if isinstance(request, Request) else None].append(request)
-    for group in groups.values():
-        yield from group
+def export_batch(requests: Sequence[Request | BadRequest], out: Path, exports: Sequence[Export]) -> None:
+    """From the answers' file, so that a resumed batch is exported whole. Each file is named after its id."""
+    known = {request.id: request for request in requests if isinstance(request, Request)}
+    with ExitStack() as stack:
+        sinks = [(export, stack.enter_context(export.open(many=True))) for export in exports]
+        for _, fields in tracked(read_json_lines(out), "exporting"):
+            if "error" in fields or (request := known.get(fields["id"])) is None:
+                continue
+            is_thing = request.task == "point"
+            answer = replace(
+                (PointAnswer if is_thing else Answer).from_dict(fields), image=str(request.image)
+            )
+            if not is_thing and any(export.format == "cutout" for export in exports):
+                answer = replace(answer, picture=read_image(request.image))
+            for export, add in sinks:
+                if not (is_thing and export.needs):
+                    add(answer, str(request.id).removesuffix(request.image.suffix))
 
 
 def _digest(request: Request | BadRequest, model_name: str) -> str:
@@ -122,7 +148,7 @@ def _digest(request: Request | BadRequest, model_name: str) -> str:
 def _keep_finished(out: Path, digests: dict[str | int, str]) -> set[str | int]:
     """Rewrite `out` without failures and a cut-off last line, and return the ids that it answers."""
     done = set()
-    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as kept:
+    with writing_text(out) as kept:
         for number, line in read_lines(out):
             try:
                 fields = parse_object(line)

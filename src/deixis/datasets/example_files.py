@@ -14,7 +14,7 @@ from deixis.anatomy import JOINTS
 from deixis.datasets.examples import Example, Lazy, TaskSets
 from deixis.datasets.rows import Rows
 from deixis.errors import InputError
-from deixis.files import located, parse_object, replacing
+from deixis.files import located, parse_object, writing_text
 from deixis.geometry import Box
 from deixis.models.refhcm.prompts import TASKS, Task
 from deixis.results import Parts
@@ -63,7 +63,7 @@ class ExampleFile:
 def write_examples(path: Path, examples: Iterable[Example]) -> int:
     """Return how many were written."""
     count = 0
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as stream:
+    with writing_text(path) as stream:
         for count, example in enumerate(examples, 1):  # noqa: B007 - it is returned
             print(json.dumps(example_to_dict(example, path.parent)), file=stream)
     return count

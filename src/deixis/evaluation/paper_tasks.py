@@ -201,7 +201,7 @@ def _ciders(found: Sequence[_Outcome], frequencies: paper.DocumentFrequencies | 
 def _mask_records(parts: Parts | None, score: float) -> list[Record]:
     if parts is None:
         return []
-    runs = rle.encode(np.asfortranarray(parts.mask()).view(np.uint8))
+    runs = parts.runs()
     return [box_record(Box.from_xywh(rle.toBbox(runs))) | {"segmentation": runs, "score": score}]
 
 

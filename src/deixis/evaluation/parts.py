@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from deixis.anatomy import JOINT, PARTS
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.label_maps import ClothingClass, wearer_box
-from deixis.errors import InputError
 from deixis.evaluation.benchmark import Answers, Benchmark, Case
 from deixis.evaluation.intervals import Figure, from_counts, mean
 from deixis.evaluation.keypoints import person_request, posed_people
 from deixis.evaluation.paper_metrics import mean_iou
 from deixis.geometry import Floats
 from deixis.models.requests import Request
-from deixis.results import Match, Parts
+from deixis.results import Match, Parts, overlaid
 
 _IGNORED = 255
 _ONE_CLASS = dict.fromkeys(("torso_skin", "left_arm", "right_arm", "left_leg", "right_leg"), "face") | {
@@ -127,10 +126,4 @@ def _merged_label(kind: ClothingClass) -> int:
 
 
 def _labels(matches: Sequence[Match], shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """The matches' maps in one, the best on top."""
-    labels = np.zeros(shape, np.uint8)
-    for parts in (match.parts for match in reversed(matches) if match.parts):
-        if parts.size[::-1] != shape:
-            raise InputError(f"an answer is for a picture of {parts.size}, but the labels are {shape[::-1]}")
-        np.copyto(labels, parts.labels, where=parts.mask())
-    return labels
+    return overlaid([match.parts for match in matches if match.parts], (shape[1], shape[0]))

@@ -27,7 +27,7 @@ def draft_manifest(model: Model, sources: Sequence[Path], out: Path, text: str |
     for video in tracked(videos, "videos"):
         moments = [moment for moment in model.point_clip(video, text, best=True).moments if moment.matches]
         name = Path(os.path.relpath(video.resolve(), out.resolve().parent)).as_posix()
-        lines += _lines(name, moments, frame_times(video))
+        lines += _lines(name, moments, list(frame_times(video)))
     with replacing(out) as scratch:
         scratch.write_text("".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines), "utf-8")
     return len(lines)

@@ -10,7 +10,7 @@ from deixis.drawing import draw_thumbnail, side_by_side
 from deixis.errors import InputError
 from deixis.evaluation.benchmark import Answers, Benchmark, Case
 from deixis.evaluation.intervals import Figure
-from deixis.files import replacing, write_json
+from deixis.files import write_json, writing_text
 from deixis.media.images import data_url, read_image
 
 SCORES, PAGE = "scores.json", "report.html"
@@ -59,8 +59,8 @@ def write_report(
     sections += [
         f"<p>{escape(name)} is not scored: {escape(why)}</p>" for name, why in scores.skipped.items()
     ]
-    with replacing(folder / PAGE) as scratch:
-        scratch.write_text("\n".join(sections), encoding="utf-8", errors="replace")
+    with writing_text(folder / PAGE) as page:
+        page.write("\n".join(sections))
 
 
 def _table(figures: Sequence[Figure]) -> str:

@@ -1,9 +1,10 @@
 """A video file as upright RGB frames, each with its own time. One frame is in memory at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 
 import av
@@ -12,7 +13,7 @@ from PIL import Image
 
 from deixis.errors import InputError
 from deixis.files import StrPath, open_input
-from deixis.media.images import MAX_PIXELS
+from deixis.media.images import MAX_PIXELS, ImageSource, read_image
 
 SUFFIXES = frozenset(
     (".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
@@ -63,9 +64,30 @@ def read_frames(path: StrPath, rate: float | None = None) -> Iterator[Frame]:
             yield Frame(number, time, _upright(frame, pixel_aspect))
 
 
-def frame_times(path: StrPath) -> list[float]:
-    """The time of every frame, by its number."""
-    return [time for time, _, _ in _decode(path)]
+def numbered_frames(pairs: Iterable[tuple[float, ImageSource]]) -> Iterator[Frame]:
+    """A caller's (seconds, frame) pairs, checked."""
+    latest = -math.inf
+    for number, (time, image) in enumerate(map(checked_pair, pairs)):
+        latest = checked_time(time, after=latest)
+        yield Frame(number, latest, read_image(image))
+
+
+def checked_pair(pair: tuple[float, ImageSource]) -> tuple[float, ImageSource]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError(f"frames come as (seconds, frame) pairs, not as {type(pair).__name__}")
+    return pair
+
+
+def checked_time(time: object, after: float) -> float:
+    if not isinstance(time, Real) or not math.isfinite(time):
+        raise InputError(f"a frame's time is a number of seconds, not {time!r:.40}")
+    if float(time) < after:
+        raise InputError(f"frames must come in order, but {float(time):g} s came after {after:g} s")
+    return float(time)
+
+
+def frame_times(path: StrPath) -> Iterator[float]:
+    return (time for time, _, _ in _decode(path))
 
 
 def _decode(path: StrPath) -> Iterator[tuple[float, av.VideoFrame, float]]:

@@ -3,6 +3,7 @@
 The public methods check their input and wrap the result, so a model implements only the underscored ones.
 """
 
+import math
 import os
 import unicodedata
 from abc import ABC, abstractmethod
@@ -17,12 +18,16 @@ from deixis.errors import InputError, UnsupportedError
 from deixis.files import StrPath
 from deixis.geometry import Box
 from deixis.media.images import ImageSource, read_image
+from deixis.media.video import Frame, numbered_frames, read_frames
 from deixis.pointing.clips import answer_clip
 from deixis.pointing.parsing import parse_phrase
 from deixis.pointing.results import ClipAnswer, Moment, Parse, PointAnswer, Referent
 from deixis.pointing.transcript import Transcript
 from deixis.pointing.watching import Phrases, Watcher
-from deixis.results import Answer, Match
+from deixis.results import Answer, FrameAnswer, Match
+from deixis.tracking.eyes import Eyes
+from deixis.tracking.picking import BoxPicker, PhrasePicker
+from deixis.tracking.run import Tracker
 
 if TYPE_CHECKING:
     from deixis.models.speech import Listener
@@ -56,6 +61,36 @@ class Model(ABC):
         path = os.fspath(image) if isinstance(image, str | os.PathLike) else None
         return self._look(read_image(image), path)
 
+    def track(
+        self,
+        video: StrPath | Iterable[tuple[float, ImageSource]],
+        text: str | None = None,
+        *,
+        box: Iterable[float] | None = None,
+        at: float | None = None,
+        pose: bool = False,
+        parts: bool = False,
+    ) -> Iterator[FrameAnswer]:
+        """Follow one person through a video file or (seconds, frame) pairs, with an answer for each frame.
+
+        They are whoever `text` keeps fitting, or whoever is in `box` at `at` seconds (by default, the start).
+        """
+        corners = None if box is None else Box.of(box)
+        phrase, eyes = check_target(text, corners, at), self._eyes()
+        picker = (
+            PhrasePicker(eyes, phrase)
+            if corners is None
+            else BoxPicker(eyes, corners, -math.inf if at is None else at)
+        )
+        path = os.fspath(video) if isinstance(video, str | os.PathLike) else None
+        blank = FrameAnswer(matches=(), width=0, height=0, model=self.name, image=path, text=text)
+
+        def frames() -> Iterator[Frame]:
+            return read_frames(video) if isinstance(video, str | os.PathLike) else numbered_frames(video)
+
+        can_repeat = path is not None or isinstance(video, Sequence)
+        return Tracker(eyes, picker, blank, pose, parts).run(frames(), frames if can_repeat else None)
+
     def watch(
         self, frames: Iterable[tuple[float, ImageSource]], text: str | None = None, *, best: bool = False
     ) -> Iterator[Moment]:
@@ -78,6 +113,9 @@ class Model(ABC):
 
     @abstractmethod
     def _look(self, picture: Image.Image, path: str | None) -> "Scene": ...
+
+    def _eyes(self) -> Eyes:
+        raise UnsupportedError(f"the model {self.name} cannot follow a person through a video; use compact")
 
     def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
         raise UnsupportedError(f"the model {self.name} cannot read pointing; use {_POINTERS}")
@@ -121,12 +159,7 @@ class Scene:
         details = Details(pose, parts, caption)
         if box is None:
             return self._answer(self._describe_everyone(details))
-        given = Box.of(box)
-        inside = given.clipped(*self.picture.size)
-        if inside.area == 0:
-            width, height = self.picture.size
-            raise InputError(f"the box {given} lies wholly outside the {width} x {height} picture")
-        return self._answer([self._describe(inside, details)])
+        return self._answer([self._describe(Box.of(box).within(*self.picture.size), details)])
 
     def point(self, text: str | None = None, *, best: bool = False) -> PointAnswer:
         """What someone in the picture points at, and names if there is `text`.
@@ -186,6 +219,15 @@ def check_phrase(text: str) -> str:
                 f"the phrase is in {name} script, which the model cannot read; write it in English"
             )
     return phrase
+
+
+def check_target(text: str | None, box: Box | None, at: float | None) -> str:
+    """Whom to follow is given one way or the other. Return the checked phrase, if that is the way."""
+    if (text is None) == (box is None):
+        raise InputError("say whom to follow: either a phrase, or a box and its time")
+    if at is not None and (box is None or not math.isfinite(at)):
+        raise InputError("a time goes with a box, and is a number of seconds")
+    return "" if text is None else check_phrase(text)
 
 
 def optional_phrase(text: str | None) -> str | None:

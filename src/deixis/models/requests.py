@@ -1,7 +1,7 @@
 """A question as data, for batches and benchmarks."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ DETAILS = ("pose", "parts", "caption")
 _FIELDS = ("id", "task", "image", "text", "box", "best", "with")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Request:
     id: str | int
     task: str
@@ -56,6 +56,12 @@ class Request:
             given.get("best", False),
             None if details is None else tuple(details),
         )
+
+    def also_with(self, details: Set[str]) -> Self:
+        own = self.details if self.details is not None else ("caption",) if self.task == "describe" else ()
+        if details <= set(own) or self.task == "point":
+            return self
+        return replace(self, details=tuple(name for name in DETAILS if name in (*own, *details)))
 
     def to_dict(self) -> dict[str, Any]:
         values = (self.id, self.task, str(self.image), self.text, self.box, self.best or None, self.details)

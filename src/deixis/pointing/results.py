@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 from PIL import Image
 
-from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.results import Answer, Match
 
@@ -127,9 +126,7 @@ class PointAnswer(Answer):
         """A copy of the picture with the heat map, the rays and the matches drawn on it."""
         from deixis.pointing.drawing import draw_pointing  # which itself needs these types
 
-        if self.picture is None:
-            raise InputError("this answer has no picture: use dataclasses.replace(answer, picture=...)")
-        return draw_pointing(self, self.picture)
+        return draw_pointing(self, self.require_picture())
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | _gesture_and_parse(self.gesture, self.parse)

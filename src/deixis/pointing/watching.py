@@ -3,15 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from numbers import Real
 from typing import NamedTuple
 
 from PIL import Image
 
-from deixis.errors import InputError
 from deixis.geometry import Box
 from deixis.media.images import ImageSource, read_image
-from deixis.media.video import Sampler
+from deixis.media.video import Sampler, checked_pair, checked_time
 from deixis.pointing.results import Moment
 
 FRAME_RATE = 5
@@ -44,11 +42,7 @@ class Watcher(ABC):
 
     def push(self, time: float, frame: ImageSource) -> list[Moment]:
         """Take the frame seen at `time` seconds, on any clock. Frames beyond five a second cost nothing."""
-        if not isinstance(time, Real) or not math.isfinite(time):
-            raise InputError(f"a frame's time is a number of seconds, not {time!r:.40}")
-        if time < self._latest:
-            raise InputError(f"frames must come in order, but {time:g} s came after {self._latest:g} s")
-        self._latest = time
+        self._latest = checked_time(time, after=self._latest)
         if not self._sampler.wants(time):
             return []
         picture = read_image(frame)
@@ -58,9 +52,7 @@ class Watcher(ABC):
 
     def run(self, frames: Iterable[tuple[float, ImageSource]]) -> Iterator[Moment]:
         for pair in frames:
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise InputError(f"frames come as (seconds, frame) pairs, not as {type(pair).__name__}")
-            yield from self.push(*pair)
+            yield from self.push(*checked_pair(pair))
         yield from self.finish()
 
     @abstractmethod

@@ -1,17 +1,48 @@
 """`deixis batch`."""
 
+import re
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from deixis.apps.batch import folder_requests, read_requests, run_batch
-from deixis.apps.cli.options import Best, Decoding, Device, ModelName, WithCaption, WithParts, WithPose
-from deixis.apps.cli.output import check_not_input
+from deixis.apps.batch import Answering, answer_here, export_batch, folder_requests, read_requests, run_batch
+from deixis.apps.cli.options import (
+    Best,
+    Decoding,
+    Device,
+    Exports,
+    ModelName,
+    WithCaption,
+    WithParts,
+    WithPose,
+    missing_extra,
+)
+from deixis.apps.cli.output import check_outputs
+from deixis.apps.cluster import LOCAL, answer_on_ray
 from deixis.errors import InputError
+from deixis.export import Export
+from deixis.files import check_not_input
 from deixis.models import load
 from deixis.models.interface import check_phrase
 from deixis.models.requests import DETAILS, Request
+
+_ADDRESS = re.compile(rf"{LOCAL}|auto|(ray://)?[^\s/]+:\d+")
+
+
+class BatchCommand(TyperCommand):
+    """Typer has no option whose value may be left out."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        pairs = zip(args, [*args[1:], ""], strict=False)
+        filled = [
+            f"--ray={LOCAL}" if word == "--ray" and not _ADDRESS.fullmatch(after) else word
+            for word, after in pairs
+        ]
+        return super().parse_args(ctx, filled)
 
 
 def batch(
@@ -24,17 +55,29 @@ def batch(
     parts: WithParts = False,
     caption: WithCaption = False,
     best: Best = False,
+    export: Exports = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="[ADDRESS]", help="Run on Ray: on this machine, auto, or HOST:PORT.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="With --ray. [default: one a GPU or core]")
+    ] = None,
     model: ModelName = "compact",
     device: Device = None,
     decoding: Decoding = None,
 ) -> None:
     """Answer many requests with one model load."""
     details = tuple(name for name, asked in zip(DETAILS, (pose, parts, caption), strict=True) if asked)
-    check_not_input(out, source)
+    exports = [Export.parse(each) for each in export or ()]
+    check_outputs(source, exports, [out], many=True)
     if source.is_dir():
         if phrase is None:
             raise InputError(f'a folder needs a phrase, as in: deixis batch {source} "everyone" --out {out}')
         check_phrase(phrase)
+        if inside := [each.path for each in exports if each.adds_pictures_to(source)]:
+            raise InputError(
+                f"{inside[0]} is among the input pictures, and would be read as more; put it elsewhere"
+            )
         requests = folder_requests(source, Request("", "find", source, phrase, best=best, details=details))
     else:
         requests = read_requests(source)
@@ -42,10 +85,36 @@ def batch(
             raise InputError(
                 "a phrase, --pose, --parts, --caption and --best are for a folder; requests give their own"
             )
-    tally = run_batch(
-        requests, out, f"{model} {decoding}", lambda: load(model, device=device, decoding=decoding)
-    )
+    needed = {each.needs for each in exports if each.needs}
+    for index, request in enumerate(requests):
+        if isinstance(request, Request):
+            requests[index] = request.also_with(needed)
+            for path in (out, *(each.path for each in exports)):
+                check_not_input(path, request.image)
+
+    answering = _answering(model, device, decoding, ray, workers)
+    tally = run_batch(requests, out, f"{model} {decoding}", answering)
     typer.echo(
         f"{tally.answered} answered, {tally.failed} failed, {tally.already_done} done before: {out}", err=True
     )
+    if exports:
+        export_batch(requests, out, exports)
     raise typer.Exit(2 if tally.failed else 0)
+
+
+def _answering(
+    model: str, device: str | None, decoding: str | None, ray: str | None, workers: int | None
+) -> Answering:
+    if ray is None:
+        if workers:
+            raise InputError("--workers goes with --ray")
+        return partial(answer_here, load=partial(load, model, device=device, decoding=decoding))
+    if find_spec("ray") is None or find_spec("pyarrow") is None:
+        raise missing_extra("ray", "ray")
+    return partial(
+        answer_on_ray,
+        load=partial(load, model, device=device, decoding=decoding),
+        address=ray,
+        workers=workers,
+        device=device,
+    )

@@ -15,7 +15,7 @@ from rich.table import Column, Table
 from deixis.apps.cli.options import AsJson, Decoding, Device, ModelName
 from deixis.errors import InputError
 from deixis.evaluation.intervals import Figure
-from deixis.files import replacing
+from deixis.files import writing_text
 from deixis.models import load
 
 app = typer.Typer(rich_markup_mode=None)
@@ -57,10 +57,8 @@ def evaluate(
             raise InputError(f"{write_requests} exists; choose a new name")
         pictures = write_requests.resolve().with_name(f"{write_requests.stem}-pictures")
         requests = suite.requests_of(suite.build(data.resolve(), split, sets or (), pictures).values())
-        with replacing(write_requests) as scratch:
-            scratch.write_text(
-                "".join(json.dumps(each.to_dict()) + "\n" for each in requests), encoding="utf-8"
-            )
+        with writing_text(write_requests) as stream:
+            stream.writelines(json.dumps(each.to_dict()) + "\n" for each in requests)
         return
     if report:
         check_report_folder(report)

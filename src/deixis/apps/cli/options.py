@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from deixis.errors import InputError
+from deixis.export import FORMATS
 
 ModelName = Annotated[
     str,
@@ -26,6 +27,19 @@ WithPose = Annotated[bool, typer.Option("--pose", help="Add 17 joints.")]
 WithParts = Annotated[bool, typer.Option("--parts", help="Add the map of body parts and garments.")]
 WithCaption = Annotated[bool, typer.Option("--caption", help="Add a description.")]
 Best = Annotated[bool, typer.Option("--best", help="Always give the single best candidate.")]
+BoxOption = Annotated[str | None, typer.Option("--box", metavar="X1,Y1,X2,Y2", help="The person, in pixels.")]
+Exports = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--export",
+        metavar="FORMAT=PATH",
+        help=f"Repeatable: {', '.join(FORMATS)}. For some parts only: mask:coat,pants=PATH.",
+    ),
+]
+
+
+def missing_extra(module: str | None, extra: str) -> InputError:
+    return InputError(f"this needs {module}: in the deixis folder, run pip install '.[{extra}]'")
 
 
 @contextmanager
@@ -34,6 +48,4 @@ def needing_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"this needs {error.name}: in the deixis folder, run pip install '.[{extra}]'"
-        ) from None
+        raise missing_extra(error.name, extra) from None

@@ -8,16 +8,17 @@ import typer
 from deixis.apps.cli.options import (
     AsJson,
     Best,
+    BoxOption,
     Decoding,
     Device,
     Draw,
+    Exports,
     ModelName,
     WithCaption,
     WithParts,
     WithPose,
 )
-from deixis.apps.cli.output import check_drawing, report
-from deixis.errors import InputError
+from deixis.apps.cli.output import report, still_exports, with_needs
 from deixis.geometry import Box
 from deixis.media.images import check_image
 from deixis.models import load
@@ -39,20 +40,20 @@ def find(
     decoding: Decoding = None,
     as_json: AsJson = False,
     draw: Draw = None,
+    export: Exports = None,
 ) -> None:
     """Find who is meant."""
     check_phrase(phrase)
     check_image(image)
-    check_drawing(draw, image)
+    exports = still_exports(image, export, draw)
     scene = load(model, device=device, decoding=decoding).look(image)
-    report(scene.find(phrase, pose=pose, parts=parts, caption=caption, best=best), as_json=as_json, draw=draw)
+    answer = scene.find(phrase, caption=caption, best=best, **with_needs(exports, pose=pose, parts=parts))
+    report(answer, as_json=as_json, draw=draw, exports=exports)
 
 
 def describe(
     image: Picture,
-    box: Annotated[
-        str | None, typer.Option(metavar="X1,Y1,X2,Y2", help="In pixels. [default: everyone]")
-    ] = None,
+    box: BoxOption = None,
     pose: WithPose = False,
     parts: WithParts = False,
     model: ModelName = "compact",
@@ -60,13 +61,15 @@ def describe(
     decoding: Decoding = None,
     as_json: AsJson = False,
     draw: Draw = None,
+    export: Exports = None,
 ) -> None:
     """Describe the person in a box, or everyone."""
-    corners = None if box is None else _parse_box(box)
+    corners = None if box is None else Box.parse(box)
     check_image(image)
-    check_drawing(draw, image)
+    exports = still_exports(image, export, draw)
     scene = load(model, device=device, decoding=decoding).look(image)
-    report(scene.describe(corners, pose=pose, parts=parts), as_json=as_json, draw=draw)
+    answer = scene.describe(corners, **with_needs(exports, pose=pose, parts=parts))
+    report(answer, as_json=as_json, draw=draw, exports=exports)
 
 
 def demo(
@@ -74,15 +77,19 @@ def demo(
     device: Device = None,
     as_json: AsJson = False,
     draw: Draw = Path("deixis-demo.png"),
+    export: Exports = None,
 ) -> None:
     """Run the main job on a photo that comes with deixis."""
     typer.echo(f'deixis find {TWO_PEOPLE.name} "{DEMO_PHRASE}" --pose --parts --caption', err=True)
-    find(TWO_PEOPLE, DEMO_PHRASE, True, True, True, model=model, device=device, as_json=as_json, draw=draw)
-
-
-def _parse_box(text: str) -> Box:
-    try:
-        corners = [float(number) for number in text.split(",")]
-    except ValueError:
-        raise InputError(f"a box is four numbers X1,Y1,X2,Y2, not {text!r}") from None
-    return Box.of(corners)
+    find(
+        TWO_PEOPLE,
+        DEMO_PHRASE,
+        True,
+        True,
+        True,
+        model=model,
+        device=device,
+        as_json=as_json,
+        draw=draw,
+        export=export,
+    )

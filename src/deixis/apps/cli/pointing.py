@@ -1,7 +1,6 @@
 """`deixis point`, `deixis eval pointing` and `deixis data pointing`."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,14 +10,14 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Column, Table
 
-from deixis.apps.cli.options import AsJson, Best, Device, Draw, needing_extra
-from deixis.apps.cli.output import check_drawing, report
+from deixis.apps.cli.options import AsJson, Best, Device, Draw, Exports, needing_extra
+from deixis.apps.cli.output import report, still_exports
+from deixis.apps.summaries import pointing_summary
 from deixis.errors import InputError
 from deixis.media.images import check_image
 from deixis.media.video import check_video, is_video
 from deixis.models import load
 from deixis.models.interface import optional_phrase
-from deixis.pointing.results import ClipAnswer, Gesture, PointAnswer
 
 Pointer = Annotated[str, typer.Option("--model", help="compact, or a yourefit training run's folder.")]
 
@@ -35,11 +34,14 @@ def point(
     device: Device = None,
     as_json: AsJson = False,
     draw: Draw = None,
+    export: Exports = None,
 ) -> None:
     """Find what someone points at."""
     optional_phrase(phrase)
     (check_video if is_video(source) else check_image)(source)
-    check_drawing(draw, source)
+    exports = still_exports(source, export, draw)
+    if unfit := [each.format for each in exports if each.needs]:
+        raise InputError(f"{unfit[0]} is for people; a thing pointed at exports as coco or coco-dataset")
     loaded = load(model, device=device)
     answer = (
         loaded.point_clip(source, phrase, best=best)
@@ -47,8 +49,8 @@ def point(
         else loaded.look(source).point(phrase, best=best)
     )
     if not as_json:
-        typer.echo("\n".join(_gestures(answer)))
-    report(answer, as_json=as_json, draw=draw)
+        typer.echo("\n".join(pointing_summary(answer)))
+    report(answer, as_json=as_json, draw=draw, exports=exports)
 
 
 def evaluate(
@@ -118,28 +120,6 @@ def draft(
     count = draft_manifest(load(model, device=device), videos, out, text)
     typer.echo(f"Wrote {count} model-labelled segments to {out}", err=True)
     raise typer.Exit(0 if count else 1)
-
-
-def _gestures(answer: PointAnswer) -> Iterator[str]:
-    if not isinstance(answer, ClipAnswer):
-        yield _aim(answer.gesture).capitalize()
-        return
-    for moment in answer.moments:
-        words = f", {json.dumps(moment.text, ensure_ascii=False)}" if moment.text else ""
-        target = ",".join(f"{edge:.0f}" for edge in moment.matches[0].box) if moment.matches else None
-        yield f"{moment.start:.1f} to {moment.end:.1f} s{words}: {f'box {target}' if target else 'no match'}"
-    yield (
-        "Best moment:" if answer.matches else "No moment has a match." if answer.moments else "Nobody points."
-    )
-
-
-def _aim(gesture: Gesture | None) -> str:
-    if gesture is None:
-        return "nobody points."
-    origin, tip = (
-        ",".join(f"{value:.0f}" for value in point) for point in (gesture.origin, gesture.fingertip)
-    )
-    return f"{gesture.arm or 'an'} arm points from {origin} through {tip} (score {gesture.score:.2f})."
 
 
 def _print_scores(scores: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from deixis.datasets.authoring.subjects import is_among
 from deixis.datasets.example_files import example_from_dict, example_to_dict, write_examples
 from deixis.datasets.examples import Example
 from deixis.errors import InputError
-from deixis.files import located, read_json, read_json_lines, replacing, write_json
+from deixis.files import located, read_json, read_json_lines, write_json, writing_text
 from deixis.geometry import Box
 
 DRAFTS, DECISIONS, REPLIES = "drafts.jsonl", "decisions", "replies"
@@ -91,7 +91,7 @@ class Workspace:
         return drafts
 
     def save_drafts(self, drafts: Iterable[Draft]) -> None:
-        with replacing(self.folder / DRAFTS) as scratch, scratch.open("w", encoding="utf-8") as stream:
+        with writing_text(self.folder / DRAFTS) as stream:
             for draft in drafts:
                 line = {
                     "kind": draft.kind,

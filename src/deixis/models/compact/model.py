@@ -14,6 +14,7 @@ from deixis.models.compact.chooser import LIKELY, Choice, Chooser
 from deixis.models.compact.chooser_network import ChooserNetwork
 from deixis.models.compact.detector import Detector
 from deixis.models.compact.evidence import Evidence
+from deixis.models.compact.eyes import CompactEyes
 from deixis.models.compact.heads import SHIPPED, Heads
 from deixis.models.compact.people import PersonFinder, Survey, Surveyor
 from deixis.models.compact.phrases import parse, rests_on_unreadable
@@ -26,6 +27,7 @@ from deixis.models.weights import load_learned
 from deixis.pointing.results import Parse, Referent
 from deixis.pointing.watching import Phrases, Watcher
 from deixis.results import Match
+from deixis.tracking.eyes import Eyes
 
 _UNMISTAKABLE = 0.75  # the chooser's score at which a phrase is taken to single someone out
 
@@ -53,6 +55,13 @@ class Compact(Model):
 
     def _look(self, picture: Image.Image, path: str | None) -> Scene:
         return CompactScene(self, picture, path)
+
+    def _eyes(self) -> Eyes:
+        def choose(picture: Image.Image, phrase: str) -> tuple[Sequence[Match], Sequence[Match]]:
+            scene = self._look(picture, None)
+            return scene.find(phrase).matches, scene.describe(caption=False).matches
+
+        return CompactEyes(self.surveyor, self.body, choose)
 
     def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
         return CompactWatcher(self.pointer, phrases, best)

@@ -75,14 +75,14 @@ class Surveyor:
         self._queries = detector.embed(PERSON_QUERIES)
 
     @torch.no_grad()
-    def survey(self, picture: Image.Image, *, closer: bool = True) -> Survey:
+    def survey(self, picture: Image.Image, *, view: Box | None = None, closer: bool = True) -> Survey:
         """`closer=False` never tiles, which bounds the cost at one pass of the detector."""
-        views = self._look(picture, Box(0, 0, *picture.size), _DEPTH if closer else 0)
-        people = Regions.join([view.people for view in views])
-        chances = torch.cat([view.chances for view in views])
+        views = self._look(picture, view or Box(0, 0, *picture.size), _DEPTH if closer else 0)
+        people = Regions.join([each.people for each in views])
+        chances = torch.cat([each.chances for each in views])
         kept = suppress(people.boxes, chances, _DUPLICATE_IOU)[:MAX_PEOPLE]
         kept = kept[:1] + [row for row in kept[1:] if chances[row] >= _CANDIDATE]
-        return Survey(Regions.join([view.regions for view in views]), people[kept], chances[kept])
+        return Survey(Regions.join([each.regions for each in views]), people[kept], chances[kept])
 
     def _look(self, picture: Image.Image, view: Box, depth: int) -> list[Survey]:
         """What one view shows, followed by what closer views of it show."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from deixis.datasets.examples import TaskSets, read_picture
 from deixis.models.hardware import compute_dtype
+from deixis.models.refhcm.coordinates import BOX_LENGTH
 from deixis.models.refhcm.folder import Bundle
 from deixis.models.refhcm.model import RefHCM
 from deixis.models.refhcm.network import Network, token_losses
@@ -23,12 +24,18 @@ from deixis.training.refhcm.sequences import KINDS, UNCODED
 
 _RIVAL_PIECES = 500
 _BIN_SPREAD = 5  # bins
+_BOX_WEIGHT = 4
 _SHOWN = 2  # examples of each task
 
 
 class SequenceObjective(Objective):
-    """In a hurry, the softmax leaves out all but a sample of the 50,000 word pieces, which would be most of
-    the work, and a bin's smoothing goes to its neighbours, so that a near miss teaches something.
+    """In a hurry, it departs from the paper in four ways.
+
+    - The softmax leaves out all but a sample of the 50,000 word pieces, which would be most of the work.
+    - A bin's smoothing goes to its neighbours, so that a near miss teaches something.
+    - Bins that the network reads are jittered alike. With few examples, it would else know each by its exact
+      bins, and be lost once its own were one off.
+    - The box's tokens count for more. They are few, and all else depends on them.
     """
 
     near_bins: Tensor
@@ -62,14 +69,16 @@ class SequenceObjective(Objective):
         """Each kind of sequence's part of the loss."""
         network, kinds = self.network, batch["kinds"]
         inputs, targets, visible = self._with_codes(batch)
-        memory = network.remember(network.encode(_patches(network, batch), batch["prompts"]))
-        taught = targets != PAD
+        prompts, taught = batch["prompts"], targets != PAD
+        if self._hurried:
+            prompts, inputs = _jittered(prompts), _jittered(inputs)
+        memory = network.remember(network.encode(_patches(network, batch), prompts))
         states, targets = network.decode(inputs, memory, visible)[taught], targets[taught]
-        losses = (
-            self._hurried_losses(states, targets)
-            if self._hurried
-            else token_losses(network.logits(states), targets)
-        )
+        if self._hurried:
+            in_box = (taught.nonzero()[:, 1] < BOX_LENGTH) & (targets >= BINS.start)
+            losses = self._hurried_losses(states, targets) * torch.where(in_box, _BOX_WEIGHT, 1)
+        else:
+            losses = token_losses(network.logits(states), targets)
         kind_of_token = kinds[:, None].expand_as(taught)[taught]
         if self._pace.drop_worst_after is not None and self.step > self._pace.drop_worst_after:
             losses, kept = losses.topk(int(0.8 * len(losses)), largest=False)
@@ -117,6 +126,11 @@ class SequenceObjective(Objective):
         exact = log_chances.gather(1, torch.searchsorted(rows, targets)[:, None])[:, 0]
         near = (log_chances[:, -len(BINS) :] * self.near_bins[(targets - BINS.start).clamp(min=0)]).sum(1)
         return -torch.where(targets >= BINS.start, near, exact)
+
+
+def _jittered(tokens: Tensor) -> Tensor:
+    moved = tokens + (_BIN_SPREAD * torch.randn(tokens.shape, device=tokens.device)).round().long()
+    return torch.where(tokens >= BINS.start, moved.clamp(BINS.start, BINS[-1]), tokens)
 
 
 def _patches(network: Network, batch: Batch) -> Tensor:

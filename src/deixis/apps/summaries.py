@@ -1,0 +1,49 @@
+"""An answer in a few lines of plain text."""
+
+import json
+from collections.abc import Iterator
+
+from deixis.anatomy import JOINTS
+from deixis.pointing.results import ClipAnswer, Gesture, PointAnswer
+from deixis.results import Answer, Match
+
+
+def summary(answer: Answer) -> Iterator[str]:
+    if not answer.matches:
+        yield "No match."
+    for rank, match in enumerate(answer.matches, 1):
+        yield f"{rank}. box {','.join(f'{edge:.0f}' for edge in match.box)}  score {match.score:.2f}"
+        yield from (f"   {line}" for line in _details(match))
+
+
+def _details(match: Match) -> Iterator[str]:
+    if match.caption:
+        yield match.caption
+    if match.phrase:
+        yield f"phrase: {match.phrase}"
+    if match.pose:
+        yield f"pose: {match.pose.seen.sum()} of {len(JOINTS)} joints seen"
+    if match.parts:
+        yield f"parts: {', '.join(match.parts.names) or 'none'}"
+
+
+def pointing_summary(answer: PointAnswer) -> Iterator[str]:
+    if not isinstance(answer, ClipAnswer):
+        yield _aim(answer.gesture).capitalize()
+        return
+    for moment in answer.moments:
+        words = f", {json.dumps(moment.text, ensure_ascii=False)}" if moment.text else ""
+        target = ",".join(f"{edge:.0f}" for edge in moment.matches[0].box) if moment.matches else None
+        yield f"{moment.start:.1f} to {moment.end:.1f} s{words}: {f'box {target}' if target else 'no match'}"
+    yield (
+        "Best moment:" if answer.matches else "No moment has a match." if answer.moments else "Nobody points."
+    )
+
+
+def _aim(gesture: Gesture | None) -> str:
+    if gesture is None:
+        return "nobody points."
+    origin, tip = (
+        ",".join(f"{value:.0f}" for value in point) for point in (gesture.origin, gesture.fingertip)
+    )
+    return f"{gesture.arm or 'an'} arm points from {origin} through {tip} (score {gesture.score:.2f})."

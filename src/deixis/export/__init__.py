@@ -1,0 +1,26 @@
+"""Answers in other tools' formats, one module each.
+
+>>> deixis.export.write("controlnet", "pose.png", answer)
+>>> deixis.export.write("csv", "joints.csv", model.track("match.mp4", "the goalkeeper", pose=True))
+"""
+
+from deixis.export.controlnet import draw_controlnet
+from deixis.export.exports import FORMATS, Export, write
+from deixis.export.masks import to_cutout, to_labels, to_mask
+from deixis.export.openpose import to_openpose
+from deixis.export.supervision import to_detections, to_key_points
+from deixis.export.table import joint_angles
+
+__all__ = [
+    "FORMATS",
+    "Export",
+    "draw_controlnet",
+    "joint_angles",
+    "to_cutout",
+    "to_detections",
+    "to_key_points",
+    "to_labels",
+    "to_mask",
+    "to_openpose",
+    "write",
+]

@@ -1,0 +1,29 @@
+"""OpenPose's 18 joints, as ControlNet's tools and ComfyUI's `POSE_KEYPOINT` read them."""
+
+from typing import Any
+
+import numpy as np
+
+from deixis.anatomy import SHOULDERS
+from deixis.export.needs import poses_of
+from deixis.geometry import Floats
+from deixis.results import Answer, Pose
+
+_NECK = 17
+_FROM_COCO = [0, _NECK, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 2, 1, 4, 3]
+
+
+def eighteen_joints(pose: Pose) -> Floats:
+    """(18, 3) in pixels. Their reader drops a joint with a confidence under 1, so it is 1 or all zeros."""
+    seen = np.append(pose.seen, pose.seen[SHOULDERS].all())
+    xy = np.vstack([pose.xy, pose.xy[SHOULDERS].mean(0)])
+    return np.where(seen[:, None], np.column_stack([xy, seen]), 0)[_FROM_COCO]
+
+
+def to_openpose(answer: Answer) -> dict[str, Any]:
+    absent = dict.fromkeys(("face_keypoints_2d", "hand_left_keypoints_2d", "hand_right_keypoints_2d"))
+    people = [
+        {"pose_keypoints_2d": eighteen_joints(pose).round(2).ravel().tolist(), **absent}
+        for pose in poses_of(answer)
+    ]
+    return {"version": 1.3, "people": people, "canvas_width": answer.width, "canvas_height": answer.height}
