@@ -56,10 +56,12 @@ def truth(data: Path, split: str = "val", takes: int = 3) -> None:
     """A frame counts where at least half of the target shows."""
     model, folder = deixis.load(device="cpu"), DataFolder(data, split)
     cutouts = iter(cut_out(folder))
-    empty = (photo for photo in folder.photos() if not any(each.category == "person" for each in photo.instances))
+    empty = (
+        photo for photo in folder.photos() if not any(each.category == "person" for each in photo.instances)
+    )
     rooms = [Image.open(photo.path).convert("RGB").resize(SIZE) for photo in islice(empty, takes + 1)]
     for name, script in SCRIPTS.items():
-        counts: Counter[str] = Counter()
+        counts: Counter[str] = Counter(dict.fromkeys(("frames", "held", "gaps", "wrong", "switches"), 0))
         for take in range(takes):
             film = list(staged(script, next(cutouts), next(cutouts), rooms[take], rooms[take + 1]))
             answers = model.track([(t, picture) for t, picture, *_ in film], box=film[0][2], pose=True)
@@ -67,8 +69,12 @@ def truth(data: Path, split: str = "val", takes: int = 3) -> None:
             for answer, (_, _, target, bystander, shown) in zip(answers, film, strict=True):
                 box = answer.matches[0].box if answer.matches else None
                 wrong = box is not None and box.iou(target) < 0.3 and (box.iou(bystander) > 0.3 or not shown)
-                counts.update(frames=shown >= 0.5, held=shown >= 0.5 and box is not None and box.iou(target) >= 0.5)
-                counts.update(gaps=shown >= 0.5 and box is None, wrong=wrong, switches=wrong and not was_wrong)
+                counts.update(
+                    frames=shown >= 0.5, held=shown >= 0.5 and box is not None and box.iou(target) >= 0.5
+                )
+                counts.update(
+                    gaps=shown >= 0.5 and box is None, wrong=wrong, switches=wrong and not was_wrong
+                )
                 was_wrong = wrong
         print(f"{name}: " + ", ".join(f"{key} {int(count)}" for key, count in counts.items()), flush=True)
 
@@ -92,7 +98,9 @@ def memory(clip: Path, phrase: str = "the person") -> None:
     model = deixis.load(device="cpu")
     for repeats in (1, 10):
         pictures = (frame.picture for _ in range(repeats) for frame in read_frames(clip))
-        frames = sum(1 for _ in model.track(((n / 30, each) for n, each in enumerate(pictures)), phrase, pose=True))
+        frames = sum(
+            1 for _ in model.track(((n / 30, each) for n, each in enumerate(pictures)), phrase, pose=True)
+        )
         print(f"{frames} frames: peak memory {peak_memory():.2f} GB")
 
 
@@ -103,7 +111,9 @@ def cut_out(folder: DataFolder) -> Iterator[Image.Image]:
         yield person.crop(box_around(mask))
 
 
-def staged(script: Script, target: Image.Image, bystander: Image.Image, room: Image.Image, other_room: Image.Image) -> Iterator[tuple]:
+def staged(
+    script: Script, target: Image.Image, bystander: Image.Image, room: Image.Image, other_room: Image.Image
+) -> Iterator[tuple]:
     """Each frame's time and picture, both boxes, and the share of the target that shows.
 
     Both sway and change in size and light. After a cut they are mirrored, larger and darker.
@@ -118,7 +128,9 @@ def staged(script: Script, target: Image.Image, bystander: Image.Image, room: Im
             person = person.resize((round(height * person.width / person.height), height))
             person = person.rotate(4 * np.sin(5 * t + number), Image.Resampling.BILINEAR, expand=True)
             person = person.crop(person.getbbox())
-            lit = ImageEnhance.Brightness(person).enhance((0.8 if has_cut else 1) + 0.12 * np.sin(2 * t + 3 * number))
+            lit = ImageEnhance.Brightness(person).enhance(
+                (0.8 if has_cut else 1) + 0.12 * np.sin(2 * t + 3 * number)
+            )
             left, top = round(way(t) * SIZE[0] - person.width / 2), 335 + 8 * number - person.height
             canvas.paste(lit, (left, top), person)
             owners.paste(number, (left, top), person.getchannel("A").point(lambda alpha: 255 * (alpha > 127)))
@@ -128,7 +140,12 @@ def staged(script: Script, target: Image.Image, bystander: Image.Image, room: Im
         if script.pillar:
             canvas.paste((150, 145, 135), (250, 0, 390, SIZE[1]))
             owners.paste(0, (250, 0, 390, SIZE[1]))
-        yield t, canvas.filter(ImageFilter.GaussianBlur(0.6)), *boxes, (np.asarray(owners) == 1).sum() / whole
+        yield (
+            t,
+            canvas.filter(ImageFilter.GaussianBlur(0.6)),
+            *boxes,
+            float((np.asarray(owners) == 1).sum() / whole),
+        )
 
 
 if __name__ == "__main__":

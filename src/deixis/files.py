@@ -1,5 +1,6 @@
 """Reading and writing files so that a crash loses nothing and a bad line is named."""
 
+import errno
 import gzip
 import json
 import os
@@ -31,6 +32,10 @@ def replacing(path: StrPath) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or error.filename == str(scratch):
+            raise OSError(error.errno, error.strerror, str(target)) from None  # which names no file, or ours
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import pytest
 from PIL import Image
@@ -114,3 +115,24 @@ def test_a_folder_and_a_phrase(cli, folder):
         ("a.png", "the man"),
         ("b.png", "the man"),
     ]
+
+
+def test_no_picture_or_answer_is_kept(cli, folder, model):
+    def peak(count):
+        for number in range(count):
+            (folder / str(count)).mkdir(exist_ok=True)
+            Image.new("RGB", (10, 5)).save(folder / str(count) / f"{number}.png")
+        tracemalloc.start()
+        cli(
+            "batch",
+            folder / str(count),
+            "a long phrase " * 70,
+            "--caption",
+            "--out",
+            folder / f"{count}.jsonl",
+        )
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert (peak(600) - peak(100)) / 500 < 1500  # bytes: the request, but not its answer of 2,000

@@ -47,7 +47,7 @@ def test_folding_the_updates_in_changes_nothing():
     load_learned(network, Heads.read().body)
     crops = 255 * torch.rand(1, 4, 168, 126, generator=torch.Generator().manual_seed(0))
     before = network(crops)
-    network.freeze(torch.float32)
+    network.freeze(torch.device("cpu"), torch.float32)
     torch.testing.assert_close(network(crops), before, atol=5e-3, rtol=0)
 
 

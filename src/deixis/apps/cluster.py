@@ -84,7 +84,7 @@ class _Worker:
 def _connected(address: str) -> Iterator[Any]:
     """A cluster of our own listens on loopback alone, needs a token, and contacts nobody."""
     with ExitStack() as stack:
-        settings = {"RAY_USAGE_STATS_ENABLED": "0"}
+        settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_BACKEND_LOG_LEVEL": "fatal"}
         if address == LOCAL:
             settings |= {
                 "RAY_AUTH_MODE": "token",

@@ -17,14 +17,19 @@ def read_weights(path: Path) -> Weights:
     try:
         return load_file(path)
     except (OSError, SafetensorError) as error:
-        raise ModelError(f"cannot read the weights in {path}: {error}") from None
+        raise ModelError(
+            f"cannot read the weights in {path.resolve()}: {error}. If downloaded, delete them"
+        ) from None
 
 
 def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
     with replacing(path) as scratch:
         scratch.touch()
         usual_mode = scratch.stat().st_mode
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch)
+        try:
+            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch)
+        except SafetensorError as error:  # such as a full disk
+            raise OSError(f"{error}: '{path}'") from None
         scratch.chmod(usual_mode)  # safetensors leaves a file that only its owner can read
 
 

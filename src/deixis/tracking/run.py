@@ -95,7 +95,7 @@ class Tracker:
             yield from ((gap, None, False) for gap in _emptying(unseen))
             yield from reversed(filled)
             yield frame, match(seen), not trail.has_cut
-        yield from ((gap, None, False) for gap in unseen)
+        yield from ((gap, None, False) for gap in _emptying(unseen))
 
 
 def _too_many(frames: deque[Frame]) -> bool:

@@ -56,11 +56,13 @@ class Reading:
 
 
 class Body:
-    def __init__(self, weights: Weights, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self, weights: Weights, device: torch.device, dtype: torch.dtype, *, int8: bool = False
+    ) -> None:
         self._device = device
         self._network = BodyNetwork()
         load_learned(self._network, weights)
-        self._network.freeze(dtype)
+        self._network.freeze(device, dtype, int8=int8)
         self._network.to(device)
 
     @torch.no_grad()

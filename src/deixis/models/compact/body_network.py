@@ -6,7 +6,7 @@ is in, and on which side. `part_probabilities` multiplies them out.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -33,6 +33,7 @@ COVERS_ON = {
 """What can be found on each region."""
 
 _PATCH, _WIDTH, _RANK = 14, 384, 32
+_USUAL_TOKENS = 600  # two detailed crops
 _FROZEN_LAYERS = 3  # their features are general, and leaving them be saves a quarter of the backward pass
 _PACE = 0.2  # scales the low-rank updates; much more, and they swamp what DINOv2 knows
 _TAPS = (5, 8, 11)  # earlier layers keep the edges that the last has abstracted away
@@ -105,12 +106,13 @@ class BodyNetwork(nn.Module):
             joints, confidence, self.part_maps(self.enlarge(features) + self.edges(colours)).float()
         )
 
-    def freeze(self, dtype: torch.dtype) -> None:
+    def freeze(self, device: torch.device, dtype: torch.dtype, *, int8: bool = False) -> None:
         """Get ready for inference: fold the low-rank updates into the weights, and lower the precision."""
         for layer in self.backbone.layers:
             for name, child in list(layer.named_children()):
                 if isinstance(child, _LowRankLinear):
                     setattr(layer, name, child.merged())
+            cast(Layer, layer).prepare(device, dtype, _USUAL_TOKENS, int8=int8)
         for module in self.eval().requires_grad_(False).modules():
             if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
                 module.to(dtype)

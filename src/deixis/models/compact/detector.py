@@ -1,7 +1,8 @@
 """OWL-ViT (Minderer et al., 2022): a picture becomes regions, against which any words can be scored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from torch import Tensor, nn
 from deixis.geometry import Box
 from deixis.models.compact.transformer import Layer, renamed
 from deixis.models.hub import Repository
-from deixis.models.packing import PackedLinear, can_pack
 from deixis.models.weights import read_weights
 
 OWL_VIT = Repository("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
@@ -58,18 +58,16 @@ class Regions:
 
 
 class Detector:
-    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, device: torch.device, dtype: torch.dtype, *, int8: bool = False) -> None:
         self._device = device
         self._tokenizer = _clip_tokenizer()
         # Each tower maps the file afresh, so that the float32 pages of the first are freed before the next.
         path = OWL_VIT.fetch("model.safetensors")
-        self._pictures = _PictureTower(read_weights(path), dtype).to(device)
-        if can_pack(device, dtype):
-            for layer in self._pictures.layers:
-                for name, child in list(layer.named_children()):
-                    if isinstance(child, nn.Linear):
-                        setattr(layer, name, PackedLinear(child, dtype, _GRID**2))
-        self._texts = _TextTower(read_weights(path), dtype).to(device)
+        prepare = partial(Layer.prepare, device=device, dtype=dtype)
+        self._pictures = _PictureTower(
+            read_weights(path), dtype, partial(prepare, rows=_GRID**2, int8=int8)
+        ).to(device)
+        self._texts = _TextTower(read_weights(path), partial(prepare, rows=MAX_TOKENS, int8=False)).to(device)
 
     @torch.no_grad()
     def look(self, picture: Image.Image, window: Box | None = None) -> Regions:
@@ -99,7 +97,9 @@ class _PictureTower(nn.Module):
     summary: Tensor
     box_prior: Tensor
 
-    def __init__(self, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
+    def __init__(
+        self, weights: Mapping[str, Tensor], dtype: torch.dtype, prepare: Callable[[Layer], None]
+    ) -> None:
         super().__init__()
         tower = "owlvit.vision_model"
         with torch.device("meta"):
@@ -120,7 +120,8 @@ class _PictureTower(nn.Module):
             **{f"box.{2 * index}": f"box_head.dense{index}" for index in range(3)},
         }
         self.load_state_dict(renamed(weights, sources), assign=True)
-        self.layers = _clip_layers(weights, tower, _WIDTH, dtype)
+        self.box[:-1].to(dtype)  # the last layer gives coordinates, which need float32
+        self.layers = _clip_layers(weights, tower, _WIDTH, prepare)
         patches = weights[f"{tower}.embeddings.patch_embedding.weight"]
         self.patches = nn.Parameter(patches.permute(0, 2, 3, 1).flatten(1).to(dtype))  # in pixel order
         self.register_buffer("positions", weights[f"{tower}.embeddings.position_embedding.weight"].clone())
@@ -141,19 +142,20 @@ class _PictureTower(nn.Module):
             tokens = layer(tokens)
         tokens = self.last_norm(tokens[0])
         features = self.merge_norm(tokens[1:] * tokens[0])
-        centre, size = (self.box(features) + self.box_prior).sigmoid().chunk(2, 1)
+        hidden = self.box[:-1](features.to(self.patches.dtype))
+        centre, size = (self.box[-1](hidden.float()) + self.box_prior).sigmoid().chunk(2, 1)
         looks, shift, scale = self.classes(features).split([QUERY_WIDTH, 1, 1], 1)
         boxes = torch.cat([centre - size / 2, centre + size / 2], 1)
         return boxes, F.normalize(looks), shift[:, 0], F.elu(scale[:, 0]) + 1
 
 
 class _TextTower(nn.Module):
-    def __init__(self, weights: Mapping[str, Tensor], dtype: torch.dtype) -> None:
+    def __init__(self, weights: Mapping[str, Tensor], prepare: Callable[[Layer], None]) -> None:
         super().__init__()
         tower = "owlvit.text_model"
         self.norm = nn.LayerNorm(QUERY_WIDTH)
         self.load_state_dict(renamed(weights, {"norm": f"{tower}.final_layer_norm"}))
-        self.layers = _clip_layers(weights, tower, QUERY_WIDTH, dtype)
+        self.layers = _clip_layers(weights, tower, QUERY_WIDTH, prepare)
         self.words = nn.Parameter(weights[f"{tower}.embeddings.token_embedding.weight"].half())
         self.positions = nn.Parameter(weights[f"{tower}.embeddings.position_embedding.weight"].clone())
         self.projection = nn.Parameter(weights["owlvit.text_projection.weight"].clone())
@@ -166,7 +168,9 @@ class _TextTower(nn.Module):
         return F.normalize(F.linear(self.norm(tokens[torch.arange(len(ids)), ends]), self.projection))
 
 
-def _clip_layers(weights: Mapping[str, Tensor], tower: str, width: int, dtype: torch.dtype) -> nn.ModuleList:
+def _clip_layers(
+    weights: Mapping[str, Tensor], tower: str, width: int, prepare: Callable[[Layer], None]
+) -> nn.ModuleList:
     layers = nn.ModuleList()
     for index in range(12):
         at = f"{tower}.encoder.layers.{index}"
@@ -188,8 +192,7 @@ def _clip_layers(weights: Mapping[str, Tensor], tower: str, width: int, dtype: t
         with torch.device("meta"):
             layer = Layer(width, F.silu, eps=1e-5)
         layer.load_state_dict(state, assign=True)
-        for linear in layer.linears():
-            linear.to(dtype)
+        prepare(layer)
         layers.append(layer)
     return layers
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
@@ -14,20 +15,21 @@ from deixis.models.compact.chooser import LIKELY, Choice, Chooser
 from deixis.models.compact.chooser_network import ChooserNetwork
 from deixis.models.compact.detector import Detector
 from deixis.models.compact.evidence import Evidence
-from deixis.models.compact.eyes import CompactEyes
 from deixis.models.compact.heads import SHIPPED, Heads
 from deixis.models.compact.people import PersonFinder, Survey, Surveyor
 from deixis.models.compact.phrases import parse, rests_on_unreadable
-from deixis.models.compact.pointing.pointer import Pointer, Sight
-from deixis.models.compact.pointing.watcher import CompactWatcher
 from deixis.models.compact.queries import Queries
 from deixis.models.hardware import choose_device, fastest_dtype
 from deixis.models.interface import Details, Model, Scene
+from deixis.models.packing import has_int8
 from deixis.models.weights import load_learned
 from deixis.pointing.results import Parse, Referent
 from deixis.pointing.watching import Phrases, Watcher
 from deixis.results import Match
 from deixis.tracking.eyes import Eyes
+
+if TYPE_CHECKING:
+    from deixis.models.compact.pointing.pointer import Pointer, Sight
 
 _UNMISTAKABLE = 0.75  # the chooser's score at which a phrase is taken to single someone out
 
@@ -46,17 +48,26 @@ class Compact(Model):
         finder, network = PersonFinder(), ChooserNetwork()
         load_learned(finder, heads.finder)
         load_learned(network, heads.chooser)
-        detector = Detector(place, fastest_dtype(place))
+        detector = Detector(place, fastest_dtype(place), int8=has_int8(place))
         self.queries = Queries(detector)
         self.surveyor = Surveyor(detector, finder)
-        self.body = Body(heads.body, place, fastest_dtype(place))
+        self.body = Body(heads.body, place, fastest_dtype(place), int8=has_int8(place))
         self.chooser = Chooser(network, self.queries)
-        self.pointer = Pointer(detector, self.surveyor, self.body)
+        self._detector = detector
+
+    # Pointing and tracking are imported when first used: SciPy would add half a second to every start.
+    @cached_property
+    def pointer(self) -> "Pointer":
+        from deixis.models.compact.pointing.pointer import Pointer
+
+        return Pointer(self._detector, self.surveyor, self.body)
 
     def _look(self, picture: Image.Image, path: str | None) -> Scene:
         return CompactScene(self, picture, path)
 
     def _eyes(self) -> Eyes:
+        from deixis.models.compact.eyes import CompactEyes
+
         def choose(picture: Image.Image, phrase: str) -> tuple[Sequence[Match], Sequence[Match]]:
             scene = self._look(picture, None)
             return scene.find(phrase).matches, scene.describe(caption=False).matches
@@ -64,6 +75,8 @@ class Compact(Model):
         return CompactEyes(self.surveyor, self.body, choose)
 
     def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
+        from deixis.models.compact.pointing.watcher import CompactWatcher
+
         return CompactWatcher(self.pointer, phrases, best)
 
 
@@ -83,7 +96,7 @@ class CompactScene(Scene):
         return Evidence.gather(self.picture, self._survey, self._model.body)
 
     @cached_property
-    def _sight(self) -> Sight:
+    def _sight(self) -> "Sight":
         return self._model.pointer.see(self.picture, self._survey)
 
     def _find(self, phrase: str, details: Details, best: bool) -> Sequence[Match]:

@@ -11,8 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.models.hardware import compute_dtype
+from deixis.models.packing import Int8Linear, Int8TokenLinear, PackedLinear, can_pack
 
 _HEAD_WIDTH = 64
+_CACHED_SCORES = 1_400_000  # attention weights worked out at a time, so that they stay in the cache
+_WIDE = 512  # outputs; with fewer, scaling each token costs more than int8 saves
+_FUSED: dict[object, str] = {F.gelu: "gelu", F.silu: "swish"}
 
 
 class Layer(nn.Module):
@@ -41,8 +45,20 @@ class Layer(nn.Module):
         updated: Tensor = tokens + self.shrink(hidden)
         return updated
 
-    def linears(self) -> tuple[nn.Linear, ...]:
-        return self.qkv, self.mix, self.expand, self.shrink
+    def prepare(self, device: torch.device, dtype: torch.dtype, rows: int, *, int8: bool) -> None:
+        """Put the linear layers in their fastest form for inference on about `rows` tokens."""
+        for name, linear in [each for each in self.named_children() if isinstance(each[1], nn.Linear)]:
+            assert isinstance(linear, nn.Linear)
+            faster: nn.Module
+            if int8 and name in ("qkv", "expand"):  # a norm comes before these
+                faster = Int8Linear(linear, dtype, _FUSED[self.activation] if name == "expand" else "none")
+            elif int8 and linear.out_features >= _WIDE:
+                faster = Int8TokenLinear(linear, dtype)
+            else:
+                faster = PackedLinear(linear, dtype, rows) if can_pack(device, dtype) else linear.to(dtype)
+            setattr(self, name, faster)
+        if int8:
+            self.activation = nn.Identity()
 
 
 def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]]) -> dict[str, Tensor]:
@@ -59,6 +75,9 @@ def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]
 def _attend(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
     if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
         # The fused CPU kernel can miss the bfloat16 instructions; two plain products take half its time.
-        weights = ((query * _HEAD_WIDTH**-0.5) @ key.transpose(2, 3)).softmax(3)
-        return torch.matmul(weights, value)
+        group = max(1, _CACHED_SCORES // key.shape[2] ** 2)
+        pieces = (each.flatten(0, 1).split(group) for each in (query * _HEAD_WIDTH**-0.5, key, value))
+        return torch.cat([(q @ k.mT).softmax(2) @ v for q, k, v in zip(*pieces, strict=True)]).view(
+            query.shape
+        )
     return F.scaled_dot_product_attention(query, key, value, is_causal=causal)

@@ -47,13 +47,15 @@ class Wardrobe:
         theirs = (chances[0] < 0.5) & window.covered_by(reading.box, size)
         chances = chances[:, theirs]
         labels = chances[1:].argmax(0) + 1
-        within = _MEMBERS[:, labels]  # (groups, pixels)
-        sizes = within.sum(1)
+        # Summed by label first. A product over all the pixels would wake NumPy's BLAS threads, which then
+        # spin for long enough to slow all of torch's work that follows.
+        sums = np.stack([np.bincount(labels, chance, len(PARTS)) for chance in chances])
+        sizes = _MEMBERS @ np.bincount(labels, minlength=len(PARTS))
         pairs = labels * len(SHADES) + shades_of(window.cut(reading.picture, size)[theirs])
         counts = np.bincount(pairs, minlength=len(PARTS) * len(SHADES)).reshape(len(PARTS), -1)
         return cls(
             share=sizes / max(len(labels), 1),
-            certainty=(within * (_MEMBERS @ chances)).sum(1) / sizes.clip(min=1),
+            certainty=(_MEMBERS * (_MEMBERS @ sums)).sum(1) / sizes.clip(min=1),
             shades=_MEMBERS @ counts / sizes.clip(min=1)[:, None],
         )
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from filelock import FileLock
 from huggingface_hub import try_to_load_from_cache
-from safetensors import SafetensorError
 
 from deixis.errors import ModelError
 from deixis.models.folders import MANIFEST, read_manifest
@@ -77,7 +76,7 @@ def _converted(network: Path, vqvae: Path | None) -> Bundle:
                 if not (folder / MANIFEST).is_file():  # another process may have got there first
                     shutil.rmtree(home, ignore_errors=True)  # of an older file, or half-written
                     original().write(folder)
-        except (OSError, SafetensorError) as error:
+        except OSError as error:
             shutil.rmtree(folder, ignore_errors=True)
             warnings.warn(
                 f"cannot keep a converted copy of {network}, so loads are slow: {error}", stacklevel=2

@@ -12,6 +12,7 @@ from deixis.models.compact.people import PersonFinder, Surveyor
 from deixis.models.compact.queries import Queries
 from deixis.models.folders import read_manifest
 from deixis.models.hardware import choose_device, fastest_dtype
+from deixis.models.packing import has_int8
 from deixis.models.weights import load_learned
 from deixis.training.compact.body_stage import train_body
 from deixis.training.compact.chooser_examples import (
@@ -67,7 +68,7 @@ def train_compact(settings: Settings, out: Path, *, device: str | None = None, w
             weights = train_body(data, heads.get("body"), body_schedule, settings.batch_size, out, place)
             heads["body"] = as_stored(weights)  # later stages must see what users will
 
-        detector = Detector(place, fastest_dtype(place))
+        detector = Detector(place, fastest_dtype(place), int8=has_int8(place))
         if "finder" in settings.stages:
             photos = [
                 each for each in photos_to_learn_from(data) if not is_held_out(each.path, HELD_OUT_PERCENT)
@@ -78,7 +79,7 @@ def train_compact(settings: Settings, out: Path, *, device: str | None = None, w
         if "chooser" in settings.stages:
             finder, queries = PersonFinder(), Queries(detector, capacity=200_000)
             load_learned(finder, heads["finder"])
-            body = Body(heads["body"], place, fastest_dtype(place))
+            body = Body(heads["body"], place, fastest_dtype(place), int8=has_int8(place))
             examples = ExampleMaker(Surveyor(detector, finder), body, queries, settings.seed).make(data)
             layouts = layout_examples(data.layouts())
             heads["chooser"] = train_chooser(

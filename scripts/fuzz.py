@@ -1,0 +1,232 @@
+"""Throw mutated input at the parsers that deixis has of its own. Only a `DeixisError` may come back.
+
+    python scripts/fuzz.py [SECONDS_EACH [SEED]]
+
+It is too slow for CI. Each kind of crash is printed once, and the exit status is their number.
+"""
+
+import base64
+import io
+import json
+import pickle
+import random
+import sys
+import tempfile
+import time
+import traceback
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import deixis
+from deixis.apps.batch import read_requests
+from deixis.datasets.checking import check
+from deixis.evaluation.suite import read_predictions
+from deixis.export import Export
+from deixis.models.refhcm import coordinates, parsing
+from deixis.models.refhcm.checkpoint import read_network
+from deixis.models.refhcm.folder import Bundle
+from deixis.models.refhcm.network import Config, Network
+from deixis.models.refhcm.prompts import phrase_prompt
+from deixis.models.refhcm.vocabulary import BINS, CODES, VOCABULARY, TextCodec
+from deixis.models.refhcm.vqvae import VQVAE, VQConfig
+from deixis.pickles import read_plain_pickle
+from deixis.pointing.parsing import parse_phrase
+from deixis.samples import TWO_PEOPLE
+
+WORDS = [
+    "the",
+    "a",
+    "two",
+    "23",
+    "0",
+    "999999999999999999999",
+    "man",
+    "women",
+    "people",
+    "everyone",
+    "left",
+    "right",
+    "of",
+    "from",
+    "in",
+    "on",
+    "not",
+    "no",
+    "and",
+    "red",
+    "coat",
+    "number",
+    "named",
+    "that",
+    "cup",
+    "largest",
+    "second",
+    "'s",
+    "-",
+    ",",
+    ".",
+    "?",
+    '"',
+    "</s>",
+    "<bin_5>",
+    "é",
+    "ß",
+    "İ",
+    "½",
+    "²",
+    "\u200b",
+    "\x00",
+    "\n",
+    "�",
+    "🙂",
+    "",
+]
+ODD = (
+    None,
+    True,
+    0,
+    -1,
+    1e308,
+    10**30,
+    float("nan"),
+    "",
+    "x",
+    "\0",
+    "\ud800",
+    "../" * 9,
+    [],
+    [[]],
+    {},
+    [0] * 4,
+)
+SMALL = Config(16, 2, 16, 1, 1, (1, 1, 1), 2, 32)
+SMALL_VQ = VQConfig((32,), 1, (), 32, 4, 4, 8, (8, 6))
+
+
+def damaged(content: bytes) -> bytes:
+    """Mostly near the start, where the headers are."""
+    changed = bytearray(content)
+    for _ in range(random.choice((1, 1, 2, 8))):
+        at = random.randrange(min(len(changed), random.choice((100, 3000, 10**9))) or 1)
+        new = random.choice(
+            (b"", b"\t", b",", b"\n", b"-", b"9" * 30, b"nan", b"[" * 5000, random.randbytes(1))
+        )
+        changed[at : at + random.choice((0, 1, 1, 1, 9))] = new
+    return bytes(changed)
+
+
+def twisted(value: object) -> object:
+    """JSON with one value, at any depth, replaced or left out."""
+    if not isinstance(value, dict | list) or not value or random.random() < 0.15:
+        return random.choice(ODD)
+    copy, key = value.copy(), random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if random.random() < 0.1:
+        del copy[key]
+    else:
+        copy[key] = twisted(value[key])
+    return copy
+
+
+def targets(folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
+    def stored(name: str, content: bytes) -> Path:
+        (folder / name).write_bytes(content)
+        return folder / name
+
+    def spoilt(name: str, record: object) -> Path:
+        clean = json.dumps(record).encode()
+        return stored(name, damaged(clean) if random.random() < 0.3 else json.dumps(twisted(record)).encode())
+
+    def phrase() -> str:
+        return random.choice((" ", " ", "")).join(random.choices(WORDS, k=random.choice((1, 2, 4, 9, 60))))
+
+    scene, text = deixis.load().look(Image.open(TWO_PEOPLE).resize((64, 32))), TextCodec.from_hub()
+    yield (
+        "phrases",
+        lambda: (scene.find(words := phrase()), parse_phrase(words), phrase_prompt(text, "rec", words)),
+    )
+    yield "exports", lambda: Export.parse(random.choice(("mask:", "csv", "")) + phrase() + "=" + phrase())
+
+    request = {"id": 1, "task": "find", "image": "a.png", "text": "a", "box": [0, 0, 9, 9], "with": ["pose"]}
+    yield "requests", lambda: read_requests(spoilt("requests.jsonl", request))
+    answer = scene.find("the man", pose=True, parts=True, best=True).to_dict()
+    yield "answers", lambda: read_predictions(spoilt("answers.jsonl", answer | {"id": 1}))
+    scene.picture.save(folder / "a.png")
+    example = answer["matches"][0] | {
+        "image": "a.png",
+        "text": "a",
+        "captions": ["a"],
+        "group": "a",
+        "area": 9,
+    }
+    yield "examples", lambda: [each.statistics() for each in check(spoilt("set.jsonl", example), "")]
+    picture = base64.b64encode((folder / "a.png").read_bytes())
+    row = b"\t".join([b"1", b"2", b"a man", b"1,2,30,30", b",".join([b"5"] * 34), picture]) + b"\n"
+    yield "table rows", lambda: list(check(stored("set.tsv", row + damaged(row)), ""))
+
+    vqvae, tokens = VQVAE(SMALL_VQ), (VOCABULARY, BINS, CODES, range(4), sum(text.joint_names, ()))
+
+    def read_tokens() -> None:
+        said = tuple(random.choice(random.choice(tokens)) for _ in range(random.choice((0, 3, 52, 200))))
+        places = coordinates.locate_keypoints(text, said)
+        assert np.isfinite(coordinates.dispense_keypoints(said, places, (64, 32))).all()
+        coordinates.dispense_box(coordinates.bins_at(said, places.box), (64, 32))
+        text.decode(said)
+        if len(said) == 52:
+            parsing.dispense_parts(vqvae, said[:4], said[4:], (64, 32))
+
+    yield "token sequences", read_tokens
+
+    network = Network(SMALL)
+    weights = {
+        f"encoder.{key}" if key.startswith("embed") else key: value
+        for key, value in network.state_dict().items()
+    }
+    torch.save({"model": weights, "cfg": {"common": Namespace()}}, checkpoint := io.BytesIO())
+    read_network(stored("model.pt", checkpoint.getvalue()))
+    yield "checkpoints", lambda: read_network(stored("model.pt", damaged(checkpoint.getvalue())))
+    yield "pickles", lambda: read_plain_pickle(stored("refs.p", damaged(pickle.dumps([request], 2))))
+    Bundle(network, vqvae, text).write(folder)
+    manifest = json.loads((folder / "deixis.json").read_text())
+    yield (
+        "manifests",
+        lambda: deixis.load(spoilt("deixis.json", manifest).parent).look(scene.picture).find("a"),
+    )
+
+
+def main(seconds: float = 20, seed: float = 0) -> int:
+    random.seed(seed)
+    crashes = set()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, target in targets(Path(folder)):
+            end, tries, refused = time.monotonic() + seconds, 0, 0
+            while time.monotonic() < end:
+                tries += 1
+                try:
+                    target()
+                except deixis.DeixisError:
+                    refused += 1
+                except Exception as error:
+                    ours = [
+                        frame
+                        for frame in traceback.extract_tb(error.__traceback__)
+                        if "deixis" in frame.filename
+                    ]
+                    place = (
+                        f"{type(error).__name__} at {Path(ours[-1].filename).name}:{ours[-1].lineno}"
+                        if ours
+                        else repr(error)
+                    )
+                    if place not in crashes:
+                        print(f"CRASH in {name}: {place}: {str(error)[:100]!r}", flush=True)
+                    crashes.add(place)
+            print(f"{name}: {tries} tries, {refused} refused", flush=True)
+    return len(crashes)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(float, sys.argv[1:])))

@@ -1,0 +1,188 @@
+import io
+import json
+import re
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import httpx
+import pytest
+from gradio_client import Client, handle_file
+from PIL import Image
+from playwright.sync_api import expect
+
+from deixis import Box
+from deixis.apps.web import guard
+from deixis.apps.web.server import listen, server_for
+from deixis.media.video_writer import writing_video
+from deixis.samples import TWO_PEOPLE
+
+PHOTO = {"image": TWO_PEOPLE.read_bytes()}
+
+expect.set_options(timeout=90_000)
+
+
+@contextmanager
+def serving(model, password=None):
+    with listen("127.0.0.1", 0, password) as door, server_for(model, password) as server:
+        thread = threading.Thread(target=server.run, args=([door],))
+        thread.start()
+        while thread.is_alive() and not server.started:
+            time.sleep(0.01)
+        try:
+            yield httpx.Client(
+                base_url=f"http://127.0.0.1:{door.getsockname()[1]}", timeout=120, trust_env=False
+            )
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def client(compact):
+    with serving(compact) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    with writing_video(path := tmp_path_factory.mktemp("clip") / "clip.webm") as writer:
+        for number in range(4):
+            writer.add(number / 30, Image.open(TWO_PEOPLE).resize((480, 240)))
+    return path
+
+
+def test_the_page_in_a_browser(client, browser, clip):
+    page, asked = browser.new_page(), []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(str(client.base_url))
+    said = page.get_by_label("Found")
+    page.set_input_files("#photo input[type=file]", TWO_PEOPLE)
+    expect(said).to_have_value("Type a phrase, or click someone.")
+    page.get_by_label("Who or what").fill("the man in a dark coat")
+    page.get_by_role("button", name="Find", exact=True).click()
+    expect(said).to_have_value(re.compile(r"box 4\d\d,.*coat", re.DOTALL))
+    page.locator("#drawn img").click(position={"x": 120, "y": 150})
+    expect(said).to_have_value(re.compile(r"box \d\d?,.*orange", re.DOTALL))
+    page.get_by_role("button", name="Export").click()
+    with page.expect_download() as download:
+        page.locator("a[download='answer.json']").click()
+    assert json.loads(download.value.path().read_text())["matches"][0]["box"][0] < 100
+
+    page.get_by_label("Who or what").fill("左边的人")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("write it in English")).to_be_visible()
+
+    page.get_by_role("tab", name="Clip").click()
+    page.set_input_files("#clip input[type=file]", clip)
+    page.locator("#clip video").wait_for()
+    page.get_by_label("Whom to follow").fill("the woman")
+    page.get_by_role("button", name="Follow", exact=True).click()
+    expect(page.get_by_label("Seen")).to_have_value("Seen in 4 of 4 frames.")
+    expect(page.locator("#timeline [title]")).to_have_count(1)
+    assert [url for url in asked if not url.startswith((str(client.base_url), "blob:", "data:"))] == []
+
+
+def test_eight_clients_at_once_each_get_their_own_answer(client, tmp_path):
+    """Half of them use the API, and half the page's own events."""
+    for width in (400, 600):
+        Image.open(TWO_PEOPLE).resize((width, width // 2)).save(tmp_path / f"{width}.jpg")
+
+    def ask(number):
+        width, text = (400, 600)[number % 2], ("the woman", "the man")[number // 2 % 2]
+        file = tmp_path / f"{width}.jpg"
+        if number < 4:
+            box = client.post("/api/find", data={"text": text}, files={"image": file.read_bytes()}).json()[
+                "matches"
+            ][0]["box"]
+        else:
+            visitor = Client(
+                str(client.base_url), verbose=False, analytics_enabled=False, download_files=False
+            )
+            box = Box.parse(visitor.predict(handle_file(file), text, api_name="/on_find")[1].split()[2])
+            visitor.close()
+        truth = Box(0.02, 0.015, 0.36, 0.5) if text == "the woman" else Box(0.5, 0.06, 0.82, 0.5)
+        return truth.iou(Box(*(edge / width for edge in box)))
+
+    with ThreadPoolExecutor(8) as pool:
+        assert min(pool.map(ask, range(8))) > 0.8
+
+
+def test_a_second_phrase_does_not_run_the_detector_again(client, compact, monkeypatch):
+    client.post("/api/find", data={"text": "the man"}, files=PHOTO)
+    monkeypatch.setattr(compact.surveyor, "survey", None)
+    assert client.post("/api/find", data={"text": "the woman"}, files=PHOTO).json()["matches"]
+
+
+def test_the_api_gives_answers_exports_and_plain_errors(client, clip):
+    mask = client.post("/api/describe", data={"box": "480,58,790,480", "export": "mask:coat"}, files=PHOTO)
+    assert Image.open(io.BytesIO(mask.content)).getbbox()[0] > 400
+    assert "gesture" in client.post("/api/point", files=PHOTO).json()
+    table = client.post(
+        "/api/track", data={"text": "the man", "export": "csv"}, files={"video": clip.read_bytes()}
+    )
+    assert [line[:10] for line in table.text.splitlines()[1:]] == [
+        ",the man,0",
+        ",the man,1",
+        ",the man,2",
+        ",the man,3",
+    ]
+    for reply, message in (
+        (client.post("/api/find", files=PHOTO), "text: Field required"),
+        (
+            client.post("/api/find", data={"text": "a man"}, files={"image": b"words"}),
+            "the photo is cut off or is not",
+        ),
+        (
+            client.post("/api/track", data={"text": "a man"}, files={"video": b"words"}),
+            "the file is cut off or is not",
+        ),
+    ):
+        assert (reply.status_code, reply.json()["error"][: len(message)]) == (400, message)
+
+
+def test_the_server_reads_no_file_and_fetches_no_address_that_a_client_names(client, tmp_path):
+    Image.new("RGB", (9, 9)).save(private := tmp_path / "private.png")
+    uploaded = client.post("/gradio_api/upload", files={"files": ("a.png", private.read_bytes())}).json()[0]
+    assert client.get(f"/gradio_api/file={uploaded}").status_code == 200
+    for name in (str(private), f"{uploaded}/{'../' * 20}{private}", f"{client.base_url}/config"):
+        assert client.get(f"/gradio_api/file={quote(name, safe='')}").status_code == 404
+        event = {
+            "data": [{"path": name, "meta": {"_type": "gradio.FileData"}}],
+            "fn_index": 0,
+            "session_hash": "a",
+        }
+        assert client.post("/gradio_api/queue/join", json=event).status_code == 400
+    assert client.post("/gradio_api/run/on_photo", json=event).status_code == 404
+
+
+def test_other_sites_and_large_uploads_are_refused(client, monkeypatch):
+    assert client.get("/", headers={"Host": "another.test"}).status_code == 403
+    assert (
+        client.post("/api/describe", files=PHOTO, headers={"Origin": "http://another.test"}).status_code
+        == 403
+    )
+    monkeypatch.setattr(guard, "MAX_UPLOAD", 1000)
+    small = client.build_request("POST", "/api/describe", files={"image": bytes(2000)})
+    assert client.send(small).status_code == 413
+    undeclared = client.post(
+        "/api/describe", content=iter([small.read()]), headers={"Content-Type": small.headers["Content-Type"]}
+    )
+    assert undeclared.status_code == 413
+
+
+def test_another_address_needs_a_password_and_then_every_route_does(cli, compact, monkeypatch):
+    monkeypatch.delenv("DEIXIS_PASSWORD", raising=False)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("socket.create_server", None)  # nothing may be opened
+    assert "needs a password" in cli("serve", "--host", "0.0.0.0").err
+    monkeypatch.undo()
+    with serving(compact, "sésame") as client:
+        assert {
+            client.get(path, auth=auth).status_code
+            for path in ("/", "/config", "/api/find")
+            for auth in (None, ("me", "guess"))
+        } == {401}
+        assert client.get("/config", auth=("me", "sésame")).json()["analytics_enabled"] is False

@@ -1,0 +1,225 @@
+"""The tracker's logic, on coloured rectangles whose truth is exact; and once on a real photo."""
+
+import json
+import weakref
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from deixis import Box, FrameAnswer, InputError, Match, Model, Pose
+from deixis.media.video import read_frames
+from deixis.media.video_writer import writing_video
+from deixis.samples import TWO_PEOPLE
+from deixis.tracking.eyes import Sighting
+from deixis.tracking.looks import Look
+from deixis.tracking.smoothing import smoothed
+
+RED, BLUE, TWIN = (200, 0, 0), (0, 0, 200), (201, 0, 0)
+RATE = 20
+
+
+class Rectangles(Model):
+    """Sees each patch of a known colour as a person. "On the left" means the leftmost."""
+
+    name = "rectangles"
+
+    def __init__(self):
+        self.calls = Counter()
+
+    def _look(self, picture, path):
+        raise NotImplementedError
+
+    def _eyes(self):
+        return self
+
+    def everyone(self, picture):
+        pixels, found = np.asarray(picture), []
+        for colour in (RED, BLUE, TWIN):
+            for rows, columns in ndimage.find_objects(ndimage.label((pixels == colour).all(2))[0]):
+                box, look = (
+                    Box(columns.start, rows.start, columns.stop, rows.stop),
+                    Look.of(np.array([colour], np.uint8), np.ones((3, 1))),
+                )
+                if box.width >= 8:
+                    found.append(Sighting(box, 0.9, look, Pose([(*box.centre, 1)] * 17), None))
+        return sorted(found, key=lambda each: each.box)
+
+    def choose(self, picture, phrase):
+        self.calls["detector"] += 1
+        people = self.everyone(picture)
+        fitting = people[:1] if "left" in phrase else people[1:2]
+        return fitting, [each for each in people if each not in fitting]
+
+    def search(self, picture, view):
+        self.calls["detector"] += 1
+        return self.everyone(picture)
+
+    def follow(self, picture, box):
+        nobody = Sighting(
+            box, 0, Look.of(np.zeros((0, 3), np.uint8), np.zeros((3, 0))), Pose(np.zeros((17, 3))), None
+        )
+        return max(
+            [nobody, *(each for each in self.everyone(picture) if each.box.iou(box) > 0.1)],
+            key=lambda each: (each.chance, each.box.iou(box)),
+        )
+
+
+def film(seconds, *actors, cut_at=99):
+    """Each actor is a colour and a way; later ones pass in front."""
+    for number in range(int(seconds * RATE)):
+        t, picture = number / RATE, Image.new("RGB", (300, 80), "grey")
+        pen = ImageDraw.Draw(picture)
+        pen.rectangle((0, 0, 300, 39) if t < cut_at else (0, 40, 300, 80), "white")
+        for colour, way in actors:
+            pen.rectangle((way(t), 15, way(t) + 19, 64), colour)
+        yield t, picture
+
+
+def verdicts(answers, way):
+    """A letter a frame: on the target, a gap, or wrong."""
+    return "".join(
+        "."
+        if not each.matches
+        else "t"
+        if abs(each.matches[0].box.centre[0] - way(each.time) - 10) < 9
+        else "X"
+        for each in answers
+    )
+
+
+def walking(start, speed):
+    return lambda t: start + speed * t
+
+
+@pytest.mark.parametrize("other", [BLUE, TWIN])
+@pytest.mark.parametrize("speed", [25, 40, 70])
+def test_identity_holds_through_a_crossing_though_the_phrase_stops_being_true(other, speed):
+    way = walking(140 - 1.7 * speed, speed)
+    frames = film(3.5, (RED, way), (other, walking(140 + 1.7 * speed, -speed)))
+    seen = verdicts(Rectangles().track(frames, "the one on the left"), way)
+    assert ("X" in seen, seen[:15], seen[-15:]) == (False, "t" * 15, "t" * 15)
+    assert seen.count(".") <= RATE * 24 / speed
+
+
+def test_someone_who_leaves_is_not_replaced_and_is_found_again():
+    def way(t):
+        return 40 - 60 * t if t < 6 else 320 - 60 * (t - 6)
+
+    seen = verdicts(Rectangles().track(film(9, (RED, way), (BLUE, walking(200, -20))), "left"), way)
+    assert (seen[:12], set(seen[20:125]), seen[135:]) == ("t" * 12, {"."}, "t" * 45)
+
+
+def test_once_they_are_gone_a_known_twin_is_never_taken_for_them():
+    way = walking(40, -60)
+    seen = verdicts(Rectangles().track(film(9, (RED, way), (TWIN, walking(260, -25))), "left"), way)
+    assert set(seen[20:]) == {"."}
+
+
+def test_after_a_cut_place_counts_for_nothing():
+    def way(t):
+        return 30 if t < 1 else 200
+
+    frames = film(2, (RED, way), (BLUE, lambda t: 230 - way(t)), cut_at=1)
+    assert verdicts(Rectangles().track(frames, "left"), way) == "t" * 40
+
+
+@pytest.mark.parametrize("can_repeat", [True, False])
+def test_frames_before_a_late_pick_are_filled_in(can_repeat):
+    """The red one is second in line only once another walks in, after 5 seconds."""
+    frames = film(7, (RED, walking(150, 5)), (BLUE, walking(-215, 40)))
+    answers = list(Rectangles().track(list(frames) if can_repeat else frames, "the second"))
+    seen = verdicts(answers, walking(150, 5))
+    assert [each.frame for each in answers] == list(range(140))
+    assert seen == "t" * 140 if can_repeat else (seen[:60], seen[80:]) == ("." * 60, "t" * 60)
+
+
+def test_a_box_picks_at_its_own_time_even_among_twins():
+    way = walking(20, 30)
+    frames = list(film(3, (RED, way), (TWIN, walking(250, 0))))
+    assert verdicts(Rectangles().track(frames, box=(65, 15, 85, 65), at=1.5), way) == "t" * 60
+    with pytest.raises(InputError, match="no frame at 9 s"):
+        list(Rectangles().track(frames, box=(65, 15, 85, 65), at=9))
+
+
+def test_a_phrase_that_fits_for_an_instant_picks_nobody():
+    frames = film(3, (RED, lambda t: 50 if 0.95 < t < 1.1 else -99))
+    assert [each.matches for each in Rectangles().track(frames, "left")] == [()] * 60
+
+
+def test_the_detector_is_seldom_needed_and_frames_are_not_kept():
+    model, alive, most = Rectangles(), [], 0
+    for answer in model.track(film(20, (RED, lambda t: 100 if t < 10 else -99)), "left"):
+        alive.append(weakref.ref(answer.picture))
+        most = max(most, sum(each() is not None for each in alive))
+    assert len(alive) == 400
+    assert most < 12
+    assert model.calls["detector"] < 30
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "either a phrase"),
+        ({"text": "left", "box": (0, 0, 9, 9)}, "either a phrase"),
+        ({"text": "left", "at": 2}, "goes with a box"),
+    ],
+)
+def test_a_bad_request_is_refused_at_once(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Rectangles().track([], **arguments)
+
+
+def smooth(times, places):
+    matches = (Match(Box(0, 0, 100, 200), 1, Pose([(place, 0, 0.9)] * 17)) for place in places)
+    answers = (
+        FrameAnswer(matches=(match,), width=999, height=999, model="", time=t)
+        for t, match in zip(times, matches, strict=True)
+    )
+    return np.array([each.matches[0].pose.xy[0, 0] for each in smoothed((answer, 0) for answer in answers)])
+
+
+@given(st.lists(st.floats(0.01, 0.06), min_size=1, max_size=20), st.floats(-300, 300), st.floats(-300, 300))
+def test_smoothing_has_no_lag_at_any_frame_times(steps, speed, acceleration):
+    times = np.cumsum(steps)
+    places = speed * times + acceleration * times**2
+    assert smooth(times, places) == pytest.approx(places, abs=0.01)
+
+
+def test_smoothing_calms_jitter_and_a_joint_that_jumps():
+    times, noise = np.arange(200) / 30, np.random.default_rng(0).normal(0, 2, 200)
+    assert smooth(times, noise).std() < 0.7 * noise.std()
+    assert np.abs(smooth(times, 80.0 * (np.arange(200) == 99))).max() < 8
+
+
+def test_the_command_on_a_real_picture_that_pans(cli, compact, tmp_path, monkeypatch):
+    monkeypatch.setattr("deixis.apps.cli.track.load", lambda *_, **__: compact)
+    photo, times = Image.open(TWO_PEOPLE).resize((480, 240)), [0, 0.1, 0.15, 0.3, 0.35, 0.5, 0.6, 0.75]
+    with writing_video(clip := tmp_path / "clip.mp4") as writer:
+        for t in times:
+            writer.add(t, photo.crop((-int(40 * t), 0, 480 - int(40 * t), 240)))
+    out, drawn, poses = tmp_path / "frames.jsonl", tmp_path / "drawn.mp4", tmp_path / "poses.mp4"
+    outcome = cli(
+        "track",
+        clip,
+        "the man in a dark coat",
+        "--parts",
+        "--out",
+        out,
+        "--draw",
+        drawn,
+        "--export",
+        f"controlnet={poses}",
+    )
+    assert (outcome.status, "Seen in 8 of 8" in outcome.err) == (0, True)
+    answers = [FrameAnswer.from_dict(json.loads(line)) for line in out.read_text().splitlines()]
+    for answer, t in zip(answers, times, strict=True):
+        assert answer.matches[0].box.iou(Box(240 + 40 * t, 29, 395 + 40 * t, 240)) > 0.7
+        assert "coat" in answer.matches[0].parts.names
+    for frames in (answers, read_frames(drawn), read_frames(poses)):
+        assert [each.time for each in frames] == pytest.approx(times, abs=1e-3)
+    assert "would be overwritten" in cli("track", clip, "the man", "--draw", clip).err
