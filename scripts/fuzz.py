@@ -16,6 +16,7 @@ import time
 import traceback
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -207,7 +208,8 @@ def main(seconds: float = 20, seed: float = 0) -> int:
             while time.monotonic() < end:
                 tries += 1
                 try:
-                    target()
+                    with redirect_stderr(io.StringIO()):  # progress bars
+                        target()
                 except deixis.DeixisError:
                     refused += 1
                 except Exception as error:

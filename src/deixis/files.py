@@ -16,6 +16,8 @@ from deixis.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+_TOO_MUCH = "the JSON is nested too deeply, or has a number of thousands of digits"
+
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
@@ -33,7 +35,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
             os.fsync(written.fileno())
         scratch.replace(target)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or error.filename == str(scratch):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or str(error.filename) == str(scratch):
             raise OSError(error.errno, error.strerror, str(target)) from None  # which names no file, or ours
         raise
     finally:
@@ -99,10 +101,13 @@ def write_json(path: StrPath, value: object) -> None:
 def read_json(path: StrPath) -> Any:
     """Parse a JSON file, gzipped if its name ends in `.gz`."""
     with _reading(Path(path)) as stream:
-        try:
-            return json.load(stream)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from None
+        text = stream.read()
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: {_TOO_MUCH}") from None
 
 
 def read_lines(path: StrPath) -> Iterator[tuple[int, str]]:
@@ -124,6 +129,8 @@ def parse_object(line: str) -> dict[str, Any]:
         record = json.loads(line)
     except json.JSONDecodeError as error:
         raise InputError(f"not JSON ({error.msg}); write one JSON object a line") from None
+    except (RecursionError, ValueError):
+        raise InputError(_TOO_MUCH) from None
     if not isinstance(record, dict):
         raise InputError("not a JSON object; write one {...} a line")
     return record
@@ -136,7 +143,7 @@ def located(place: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise InputError(f"{place}: {error} is missing") from None
-    except (TypeError, ValueError, IndexError) as error:
+    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
         raise InputError(f"{place}: {error}") from None
 
 

@@ -13,6 +13,8 @@ from pycocotools import mask as rle
 from deixis.anatomy import JOINT, JOINTS, PART, PARTS
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
+from deixis.media.images import MAX_PIXELS
+from deixis.run_lengths import decode_mask
 
 ANSWER_VERSION = 1
 
@@ -113,13 +115,11 @@ class Parts:
 
     @classmethod
     def from_dict(cls, encoded: Mapping[str, Any], size: tuple[int, int]) -> Self:
+        if size[0] * size[1] > MAX_PIXELS:
+            raise InputError(f"a part map of {size} is over the limit of {MAX_PIXELS // 10**6} megapixels")
         labels = np.zeros(size[::-1], np.uint8, order="F")  # as the runs go
         for name, runs in encoded.items():
-            if tuple(runs["size"]) != labels.shape:
-                raise InputError(
-                    f"the {name} mask is {runs['size']}, but the picture is {list(labels.shape)}"
-                )
-            np.copyto(labels, _label(name), where=rle.decode(runs).view(bool))
+            np.copyto(labels, _label(name), where=decode_mask(runs, size))
         return cls.from_labels(labels)
 
     def _chosen(self, names: Sequence[str]) -> NDArray[np.bool_]:

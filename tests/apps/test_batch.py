@@ -104,6 +104,12 @@ def test_another_file_is_not_overwritten(run, folder, content):
     assert (folder / "out.jsonl").read_text() == content
 
 
+@pytest.mark.parametrize("line", ["[" * 9000, '{"id": ' + "9" * 9000 + "}"], ids=["deep", "long"])
+def test_json_that_python_cannot_hold_fails_alone(run, folder, line):
+    run(line, request(2))
+    assert ["too deeply" in answer.get("error", "") for answer in written(folder)] == [False, True]
+
+
 def test_ids_must_differ(run):
     assert "line 2: the id 1 is used twice" in run(request(1), request(1)).err
 

@@ -65,7 +65,7 @@ def test_nobody_is_status_1(cli):
         (("find", "a.jpg", "the man", "--draw", "seen.txt"), "picture format"),
         (("describe", "a.jpg", "--box", "2000,0,2100,50"), "wholly outside"),
         (("describe", "a.jpg", "--box", "1,2,3"), "four numbers"),
-        (("eval", "--data", "."), "not a data folder"),
+        (("eval", "--data", "."), "has no val data"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(cli, tmp_path, arguments, message):

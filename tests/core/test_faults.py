@@ -77,7 +77,7 @@ def test_a_broken_download_is_an_error_and_is_not_kept(tmp_path):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(replies.pop(0))
+            self.wfile.write(replies.pop(0) if "/resolve/" in self.path else b"{}")
 
     replies = [content[:2000], content]
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:

@@ -12,6 +12,7 @@ from pycocotools import mask as rle
 from deixis.anatomy import JOINTS
 from deixis.files import located, read_json
 from deixis.geometry import Box, Floats
+from deixis.run_lengths import decode_mask
 
 OUTLINE_SHARE = 0.53
 """The usual share of their box that a person fills."""
@@ -34,9 +35,7 @@ class Instance:
         runs = self.outline
         if isinstance(runs, list):
             runs = rle.merge(rle.frPyObjects(runs, height, width))
-        elif isinstance(runs["counts"], list):
-            runs = rle.frPyObjects(runs, height, width)
-        return np.ascontiguousarray(rle.decode(runs), dtype=bool)
+        return np.ascontiguousarray(decode_mask(runs, (width, height)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,7 +43,7 @@ def writing_video(
     check_video_name(path)
     with ExitStack() as stack:
         scratch = stack.enter_context(replacing(path))
-        output = stack.enter_context(av.open(stack.enter_context(scratch.open("w+b")), "w"))
+        output = stack.enter_context(av.open(str(scratch.resolve()), "w"))
         rate, sounds = None, None
         if source is not None:
             with open_media(source) as container:

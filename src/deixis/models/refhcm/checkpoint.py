@@ -156,5 +156,5 @@ def _sizing(path: Path) -> Iterator[None]:
         yield
     except KeyError as error:
         raise ModelError(f"the weights in {path} do not fit RefHCM. Keys missing: {error.args[0]}") from None
-    except (IndexError, TypeError, ValueError) as error:
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
         raise ModelError(f"the weights in {path} have shapes that do not fit RefHCM ({error})") from None

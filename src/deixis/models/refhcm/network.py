@@ -31,7 +31,7 @@ from deixis.models.refhcm.positions import (
     token_buckets,
 )
 from deixis.models.refhcm.prompts import TASKS, Task
-from deixis.models.refhcm.resnet import ResNet
+from deixis.models.refhcm.resnet import STRIDE, ResNet
 from deixis.models.refhcm.vocabulary import PAD, VOCABULARY
 
 
@@ -61,6 +61,14 @@ class Config:
     """One of `keypoint_formats.FORMATS`."""
     positions_in_content: bool = False
     """Add positions to the tokens too. With biases alone, a network takes very long to learn coordinates."""
+
+    def __post_init__(self) -> None:
+        if type(self.image_size) is not int or self.image_size not in range(
+            STRIDE, STRIDE * MAX_GRID + 1, STRIDE
+        ):
+            raise ValueError(f"the picture's side cannot be {self.image_size!r}")
+        if self.width % self.heads or not all(task in TASKS for task in self.tasks):
+            raise ValueError("the heads do not divide the width, or a task is unknown")
 
 
 @dataclass(frozen=True)

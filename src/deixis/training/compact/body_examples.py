@@ -117,9 +117,9 @@ class BodyBatches(Batches):
         ]
         wearers, rarities = _wearers(data.clothing(), classes, self.cover_sets, phase.rarity_power)
         pools: dict[str, list[tuple[_Example, float]]] = {
-            "outlined": [(each, _worth(each.person)) for each in people if each.person.outline],
+            "outlined": [(each, _worth(each.person, phase)) for each in people if each.person.outline],
             "jointed": [
-                (each, _worth(each.person))
+                (each, _worth(each.person, phase))
                 for each in people
                 if each.person.keypoints is not None and not each.person.outline
             ],
@@ -230,10 +230,10 @@ def _within(view: Box, labels: _Labels) -> Box:
     return box
 
 
-def _worth(person: Instance) -> float:
+def _worth(person: Instance, phase: Phase) -> float:
     """How often to draw someone: more, the more of their joints are labelled."""
     labelled = 0 if person.keypoints is None else np.count_nonzero(person.keypoints[:, 2])
-    return 0.2 + float(labelled) / len(JOINTS)
+    return phase.least_worth + float(labelled) / len(JOINTS)
 
 
 def _cover_sets(classes: dict[int, ClothingClass]) -> NDArray[np.bool_]:
