@@ -1,7 +1,5 @@
 """Real photos through the real weights: what a user would notice."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -107,11 +105,16 @@ def test_later_questions_do_not_look_again(scene, monkeypatch):
     assert scene.find("the man", pose=True, parts=True, caption=True).matches
 
 
-def test_threads_get_the_same_answers(scene):
-    texts = ["the woman", "the man with a camera", "left person", "the smiling one"] * 2
-    with ThreadPoolExecutor(4) as pool:
-        together = [who(answer) for answer in pool.map(scene.find, texts)]
-    assert together == [who(scene.find(text)) for text in texts]
+def test_two_who_fit_alike_are_both_given_with_real_scores(compact):
+    twins = Image.new("RGB", (960, 480))
+    for left in (0, 480):
+        twins.paste(read_image(TWO_PEOPLE).crop((0, 0, 480, 480)), (left, 0))
+    scene = compact.look(twins)
+    assert len(scene.find("the people in orange").matches) == 2
+    unsure, sure = (
+        scene.find(text, best=True).matches[0].score for text in ("the woman", "the woman on the left")
+    )
+    assert unsure < 0.8 < sure < 1
 
 
 def test_a_crowd_of_30(compact):

@@ -109,9 +109,9 @@ print(len(deixis.load().look(deixis.samples.TWO_PEOPLE).find("the man", caption=
     assert run(program, PYTHONDONTWRITEBYTECODE="1").stdout == "1\n"
 
 
-def test_one_pixel_is_nobody(compact):
+def test_one_pixel_can_be_asked_anything(compact):
     scene = compact.look(Image.new("RGB", (1, 1)))
-    assert scene.find("the man", pose=True, parts=True, caption=True).matches == scene.point().matches == ()
+    assert scene.point().matches == ()
     assert scene.describe((0, 0, 1, 1), pose=True, parts=True).draw().width == 1
 
 

@@ -147,7 +147,7 @@ def test_a_pickle_gives_plain_data_and_runs_nothing(tmp_path):
             return os.mkdir, (str(tmp_path / "made"),)
 
     (file := tmp_path / "words.p").write_bytes(pickle.dumps([MakesAFolder()]))
-    with pytest.raises(InputError, match="only plain data"):
+    with pytest.raises(InputError, match="could run code"):
         read_plain_pickle(file)
     assert not (tmp_path / "made").exists()
     file.write_bytes(pickle.dumps({"ref_len": 9, "document_frequency": defaultdict(float, {("a",): 3.0})}, 2))

@@ -382,11 +382,11 @@ def test_conformance_of_the_parsing_codec_and_miou(reference):
 
 def test_conformance_of_box_keypoint_and_caption_metrics(reference):
     for case in reference["metrics"]["ap50"]:
-        assert metrics.box_accuracy([Box(*case["pred"])], [Box(*case["gt"])]) == case["hit"], case
+        assert metrics.box_hit(Box(*case["pred"]), Box(*case["gt"])) == case["hit"], case
     for case in reference["metrics"]["oks"]:
         similarity = metrics.keypoint_similarity(case["pred"], case["gt"], Box(*case["gt_box"]))
         close(similarity, case["oks"], METRICS)
-        assert metrics.keypoint_accuracy([similarity]) == case["hit"]
+        assert (similarity >= 0.5) == case["hit"]
     case = reference["metrics"]["cider_d"]
     scores = metrics.cider_d(case["hypotheses"], case["references"])
     close([*scores, np.mean(scores)], [*case["scores"], case["mean"]], METRICS)

@@ -15,7 +15,7 @@ from deixis.models.hub import Repository
 from deixis.models.refhcm import checkpoint, sources
 from deixis.models.refhcm.folder import Bundle
 from deixis.models.refhcm.sources import read_bundle
-from deixis.pickles import StandIn, read_checkpoint
+from deixis.models.refhcm.torch_files import StandIn, read_checkpoint
 
 
 @pytest.fixture
@@ -181,6 +181,23 @@ def test_our_own_folder_is_checked(new_bundle, tmp_path, change, message):
     (tmp_path / "deixis.json").write_text(json.dumps(manifest))
     with pytest.raises(ModelError, match=message):
         deixis.load(tmp_path)
+
+
+def test_a_folder_from_before_models_recorded_their_tasks_opens_whole(new_bundle, tmp_path):
+    new_bundle().write(tmp_path)
+    manifest = json.loads((tmp_path / "deixis.json").read_text())
+    for part, names in (
+        ("network", ("qpg_too", "tasks", "keypoints", "positions_in_content")),
+        ("vqvae", ("framing", "fold")),
+    ):
+        for name in names:
+            del manifest["settings"][part][name]
+    (tmp_path / "deixis.json").write_text(json.dumps(manifest))
+    stored = Bundle.read(tmp_path)
+    assert (stored.network.config, stored.vqvae.config) == (
+        new_bundle().network.config,
+        new_bundle().vqvae.config,
+    )
 
 
 @pytest.fixture

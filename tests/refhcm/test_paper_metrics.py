@@ -23,7 +23,6 @@ def test_keypoint_similarity_counts_labelled_joints_and_scales_by_the_box():
     truth[0], truth[11] = (50, 50), (50, 70)
     expected = (1 + math.exp(-(20**2) / (8 * 0.107**2 * 100**2))) / 2
     assert metrics.keypoint_similarity(predicted, truth, TRUTH) == pytest.approx(expected)
-    assert metrics.keypoint_accuracy([0.5, 0.49]) == 0.5
 
 
 def test_mean_iou_includes_the_background_and_skips_absent_classes():
@@ -39,4 +38,4 @@ def test_cider_ignores_punctuation_but_not_case():
 
 def test_nothing_to_score_is_an_error():
     with pytest.raises(InputError):
-        metrics.box_accuracy([], [])
+        metrics.mean_iou(np.zeros((20, 20), int))

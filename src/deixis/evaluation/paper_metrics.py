@@ -2,8 +2,8 @@
 
 | The paper's name | Here | What it is |
 |---|---|---|
-| AP@50 | `box_accuracy` | the share of boxes with IoU of 0.5 or more |
-| OKS AP | `keypoint_accuracy` | the share of poses with OKS of 0.5 or more, scaled by the box's area |
+| AP@50 | `box_hit` | the share of boxes with IoU of 0.5 or more |
+| OKS AP | `keypoint_similarity` | the share of poses with OKS of 0.5 or more, scaled by the box's area |
 | mIoU | `mean_iou` | over one confusion matrix of 512 x 512 canvases, background included |
 | CIDEr | `cider_d` | CIDEr-D on words split at white space, with case kept |
 
@@ -25,6 +25,7 @@ from deixis.anatomy import JOINT_SIGMAS, JOINTS, PARTS
 from deixis.errors import InputError
 from deixis.files import located
 from deixis.geometry import Box, pairwise_intersection
+from deixis.pickles import read_plain_pickle
 
 CANVAS = 512
 
@@ -41,10 +42,6 @@ def box_hit(predicted: Box, truth: Box) -> bool:
     return shared > 0 and bool(np.float32(shared / union) >= 0.5)
 
 
-def box_accuracy(predicted: Sequence[Box], truths: Sequence[Box]) -> float:
-    return _mean([box_hit(*pair) for pair in zip(predicted, truths, strict=True)])
-
-
 def keypoint_similarity(predicted: ArrayLike, truth: ArrayLike, box: Box) -> float:
     """OKS of (17, 2) pixels, where (0, 0) is a joint that is missing or unlabelled. `box` is the true one."""
     points, true = (np.asarray(xy, np.float64).reshape(len(JOINTS), 2) for xy in (predicted, truth))
@@ -54,10 +51,6 @@ def keypoint_similarity(predicted: ArrayLike, truth: ArrayLike, box: Box) -> flo
         true, counted = points.clip(near[:2], near[2:]), ~counted
     spread = 8 * np.square(JOINT_SIGMAS) * (box.area + np.spacing(1))
     return float(np.exp(-np.square(points - true).sum(axis=1) / spread)[counted].mean())
-
-
-def keypoint_accuracy(similarities: Sequence[float]) -> float:
-    return _mean([similarity >= 0.5 for similarity in similarities])
 
 
 def on_canvas(labels: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -104,8 +97,6 @@ class DocumentFrequencies:
     @classmethod
     def read(cls, path: Path) -> Self:
         """From the authors' `capcihp-words.p`."""
-        from deixis.pickles import read_plain_pickle  # which imports torch
-
         table = read_plain_pickle(path)
         with located(str(path)):
             return cls(dict(table["document_frequency"]), float(table["ref_len"]))

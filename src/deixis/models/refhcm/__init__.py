@@ -4,5 +4,5 @@ Mergers and dispensers (section IV-B): `resnet`, `vocabulary`, `prompts`, `coord
 `keypoint_formats` has the ablations' other ways to write a pose.
 The encoder-decoder (IV-C): `network`, built of `layers` and `positions`; `kernels` readies it for inference.
 From tokens to an answer: `rules`, `search`, `confidence`, `decoding`, `model`.
-Weights: `sources` finds them, `checkpoint` reads the authors' format, and `folder` is our own.
+Weights: `sources` finds them, `checkpoint` and `torch_files` read the authors' format, `folder` our own.
 """

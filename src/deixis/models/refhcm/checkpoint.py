@@ -12,8 +12,8 @@ from torch import Tensor
 from deixis.errors import ModelError
 from deixis.models.refhcm.folder import fill, some
 from deixis.models.refhcm.network import Config, Network
+from deixis.models.refhcm.torch_files import read_checkpoint
 from deixis.models.refhcm.vqvae import VQVAE, VQConfig
-from deixis.pickles import read_checkpoint
 
 # These change the arithmetic, most of them without changing any key. All the authors' scripts set them so.
 _ON = (

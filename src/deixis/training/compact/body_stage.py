@@ -10,10 +10,11 @@ from deixis.models.compact.body_network import BodyNetwork
 from deixis.models.weights import Weights, learned, load_learned
 from deixis.training.compact.body_examples import BodyBatches
 from deixis.training.compact.body_objective import BodyObjective
-from deixis.training.compact.body_phases import FINE, ROUGH
+from deixis.training.compact.body_phases import FINE, FINE_AGAIN, ROUGH, ROUGH_AGAIN
 from deixis.training.loop import Schedule, train
 
-_ROUGH_SHARE = 0.75  # of the steps
+_PHASES = ((ROUGH, 2880), (FINE, 960), (ROUGH_AGAIN, 1400), (FINE_AGAIN, 450))
+STEPS = sum(steps for _, steps in _PHASES)
 
 
 def train_body(
@@ -29,9 +30,11 @@ def train_body(
     network = BodyNetwork()
     if start is not None:
         load_learned(network, start)
-    rough = int(_ROUGH_SHARE * schedule.steps) if start is None else 0
-    for index, (phase, steps) in enumerate(((ROUGH, rough), (FINE, schedule.steps - rough))):
-        if steps:
+    done = usually_done = 0
+    for index, (phase, usual) in enumerate(_PHASES if start is None else ((ROUGH, 0), (FINE, STEPS))):
+        usually_done += usual
+        if steps := usually_done * schedule.steps // STEPS - done:
+            done += steps
             batches = BodyBatches(data, batch_size, phase)
             objective = BodyObjective(network, torch.from_numpy(batches.cover_sets), phase)
             own = replace(schedule, steps=steps, seed=schedule.seed + index)

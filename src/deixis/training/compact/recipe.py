@@ -14,6 +14,7 @@ from deixis.models.folders import read_manifest
 from deixis.models.hardware import choose_device, fastest_dtype
 from deixis.models.packing import has_int8
 from deixis.models.weights import load_learned
+from deixis.training.compact.body_stage import STEPS as BODY_STEPS
 from deixis.training.compact.body_stage import train_body
 from deixis.training.compact.chooser_examples import (
     HELD_OUT_PERCENT,
@@ -26,7 +27,7 @@ from deixis.training.compact.finder_stage import train_finder
 from deixis.training.loop import Schedule
 from deixis.training.runs import open_run
 
-STEPS = {"body": 3840, "finder": 1200, "chooser": 800}
+STEPS = {"body": BODY_STEPS, "finder": 1200, "chooser": 800}
 """Each stage's length from scratch. Tuning takes a quarter of it."""
 
 

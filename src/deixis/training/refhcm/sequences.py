@@ -20,7 +20,7 @@ from deixis.models.refhcm.keypoint_formats import KeypointCodec
 from deixis.models.refhcm.network import Config
 from deixis.models.refhcm.parsing import Queries, framed_map
 from deixis.models.refhcm.prompts import Task, caption_target, phrase_prompt, region_prompt
-from deixis.models.refhcm.resnet import merge_image
+from deixis.models.refhcm.resnet import STRIDE, merge_image
 from deixis.models.refhcm.vocabulary import BOS, CODES, EOS, PAD, TextCodec, Tokens
 from deixis.models.refhcm.vqvae import VQConfig
 from deixis.training.loop import Batch, Batches
@@ -36,7 +36,7 @@ MAX_WORDS = 100
 """Of a phrase or a caption, as in the authors' multitask training."""
 _MAX_TOKENS = 400  # a hundred words can be any length
 
-_KEPT_FEATURES = 12_000  # pictures, at 0.5 MB each
+_KEPT_FEATURES = 6 * 2**30  # bytes
 _CLOSEST_ZOOM = 0.7
 
 
@@ -146,15 +146,15 @@ class TaskBatches(Batches):
 
     @cached_property
     def _features(self) -> Any:
-        @lru_cache(_KEPT_FEATURES)
+        config = self._sequences.config
+
+        @lru_cache(_KEPT_FEATURES // (2 * 16 * config.resnet_width * (config.image_size // STRIDE) ** 2))
         @torch.no_grad()
         def features(image: Path | Embedded, mirrored: bool) -> tuple[Tensor, Size]:
             """(grid, grid, channels), and the picture's size."""
             assert self._frozen is not None
             picture = read_picture(image)
-            pixels = merge_image(
-                ImageOps.mirror(picture) if mirrored else picture, self._sequences.config.image_size
-            )
+            pixels = merge_image(ImageOps.mirror(picture) if mirrored else picture, config.image_size)
             return self._frozen(pixels[None])[0].permute(1, 2, 0).bfloat16().contiguous(), picture.size
 
         return features
