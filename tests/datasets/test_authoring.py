@@ -119,6 +119,7 @@ def test_reasonref_from_all_four_kinds_of_source(build, cli, endpoint, published
 def test_a_request_has_the_picture_the_crop_and_only_our_own_key(build, endpoint, published, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, "for-openai-alone")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Secret: for-openai-alone")
     monkeypatch.setenv("DEIXIS_API_KEY", "ours")
     build("reasonref", published / COCO, "--limit", 1)
     path, headers, body = endpoint.requests[0]

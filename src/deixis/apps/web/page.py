@@ -205,7 +205,7 @@ def _downloads(service: Service) -> tuple[gr.State, gr.File]:
     with gr.Row():
         format = gr.Dropdown(["answer", *FORMATS], label="Format")
         parts = gr.Textbox(label="Parts, for a mask or cutout", placeholder="coat, pants")
-    make, file = gr.Button("Export"), gr.File(label="Download", interactive=False, height=80)
+    make, file = gr.Button("Export"), gr.File(label="Download", interactive=False, visible=False)
 
     @_reported
     def on_export(result: Answer | _Tracked | None, name: str, listed: str) -> str:
@@ -223,7 +223,7 @@ def _downloads(service: Service) -> tuple[gr.State, gr.File]:
             return str(folder / "answer.json")
         return str(export_still(result, wanted, folder))
 
-    make.click(on_export, [latest, format, parts], file)
+    make.click(on_export, [latest, format, parts], file).success(lambda: gr.update(visible=True), None, file)
     return latest, file
 
 

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import openai
@@ -28,15 +29,17 @@ class Client:
         if address.scheme not in ("http", "https") or not address.hostname:
             raise InputError(f"an endpoint is an address such as http://127.0.0.1:8000/v1, not {endpoint!r}")
         self.model, self._host, self._cache = model, address.hostname, cache
-        self._api = openai.OpenAI(
-            base_url=endpoint,
-            api_key=os.environ.get(KEY_VARIABLE) or "none",
-            max_retries=_RETRIES,
-            timeout=_TIMEOUT,
-            # A redirect would send the pictures somewhere that the user did not name.
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
-        )
-        self._api.organization = self._api.project = None  # the library takes these from the environment
+        # The library would pass on the account and headers that its own variables hold for OpenAI.
+        others = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
+        with patch.dict(os.environ, others, clear=True):
+            self._api = openai.OpenAI(
+                base_url=endpoint,
+                api_key=os.environ.get(KEY_VARIABLE) or "none",
+                max_retries=_RETRIES,
+                timeout=_TIMEOUT,
+                # A redirect would send the pictures somewhere that the user did not name.
+                http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            )
 
     def ask(self, prompt: str, pictures: Sequence[str]) -> str | None:
         """The reply on one line; None if the model refused or was cut off. `pictures` are data URLs."""
