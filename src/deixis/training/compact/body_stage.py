@@ -31,6 +31,7 @@ def train_body(
     if start is not None:
         load_learned(network, start)
     done = usually_done = 0
+    rounds = []
     for index, (phase, usual) in enumerate(_PHASES if start is None else ((ROUGH, 0), (FINE, STEPS))):
         usually_done += usual
         if steps := usually_done * schedule.steps // STEPS - done:
@@ -39,4 +40,11 @@ def train_body(
             objective = BodyObjective(network, torch.from_numpy(batches.cover_sets), phase)
             own = replace(schedule, steps=steps, seed=schedule.seed + index)
             train(objective, batches, own, run / phase.name, device)
-    return learned(network.cpu())
+        if phase in (FINE, FINE_AGAIN):
+            rounds.append({name: value.to("cpu", copy=True) for name, value in learned(network).items()})
+    # The mean of the two rounds' weights places joints better than either.
+    first, last = rounds[0], rounds[-1]
+    return {
+        name: (first[name] + value) / 2 if value.is_floating_point() else value
+        for name, value in last.items()
+    }
