@@ -114,7 +114,7 @@ def test_what_it_cannot_do_is_an_error(model, new_bundle, pictures):
         model.look(pictures[0]).describe()
     with pytest.raises(InputError, match="over the limit of 1024"):
         model.look(pictures[0]).find("a" + "\N{UPSIDE-DOWN FACE}" * 900)
-    with pytest.raises(InputError, match="grammar or reference"):
+    with pytest.raises(InputError, match="grammar, qpg, reference"):
         deixis.load("refhcm", decoding="greedy")
     scene = random_model(replace(new_bundle(), vqvae=None)).look(pictures[0])
     assert scene.find("the man").matches

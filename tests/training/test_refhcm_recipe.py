@@ -34,10 +34,10 @@ def learned(example_file, tmp_path_factory):
             presets.PRESETS,
             "tiny",
             replace(
-                TINY, vqvae_pace=replace(TINY.vqvae_pace, steps=40), captions=replace(TINY.captions, steps=3)
+                TINY, vqvae_pace=replace(TINY.vqvae_pace, steps=40), captions=replace(TINY.captions, steps=50)
             ),
         )
-        train_refhcm(Settings("tiny", (example_file,), steps=100, batch_size=6), out)
+        train_refhcm(Settings("tiny", (example_file,), steps=120, batch_size=6), out)
     return out
 
 
