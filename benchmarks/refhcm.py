@@ -133,10 +133,12 @@ def speed(options):
     model = load(options.folder, device, dtype)
     print(f"{cpu_name()}, {torch.get_num_threads()} threads, {device}, {dtype}, batch {options.batch}")
     print(f"loaded in {time.perf_counter() - start:.1f} s")
+    m = unit()
     print("| Task | Seconds | M | The authors' M | Times faster |\n|---|---|---|---|---|")
     for name, job in jobs(model, options.batch).items():
         if not options.only or name in options.only:
-            each, m = seconds(job, options.repeats) / options.batch, unit()
+            each = seconds(job, options.repeats) / options.batch
+            m = min(m, unit())  # a slow moment would flatter the figure
             theirs = AUTHORS[name.partition("-")[0]]
             print(
                 f"| {name} | {each:.2f} | {each / m:.1f} | {theirs} | {theirs * m / each:.1f} |", flush=True
@@ -146,7 +148,7 @@ def speed(options):
 
 @torch.inference_mode()
 def precision(options):
-    """How far bfloat16 moves the logits of one teacher-forced keypoint sequence."""
+    """How far the fast path (bfloat16, with int8 where there is VNNI) moves the logits of one teacher-forced keypoint sequence."""
     logits = {}
     for dtype in (torch.float32, torch.bfloat16):
         model = load(options.folder, choose_device(options.device), dtype)
@@ -159,7 +161,7 @@ def precision(options):
     exact, reduced = logits.values()
     error = (reduced - exact).abs()
     print(f"logits of the bins have a standard deviation of {exact.std():.3f}")
-    print(f"bfloat16 moves them by {error.mean():.4f} on average and {error.max():.4f} at most")
+    print(f"the fast path moves them by {error.mean():.4f} on average and {error.max():.4f} at most")
     same = exact.argmax(1) == reduced.argmax(1)
     print(f"the best bin is the same at {same.sum()} of {len(same)} positions")
 

@@ -50,10 +50,12 @@ def compact(options):
 
     model = deixis.load(device="cpu")
     ask(TWO_PEOPLE, DEMO_PHRASE, "the woman")  # warm
-    before, ours = unit(), np.array([ask(*question) for question in questions])
     memory, stock = peak_memory(), stock_owl_vit()
     stock(TWO_PEOPLE, DEMO_PHRASE)
-    theirs = [seconds(partial(stock, image, first), repeats=1) for image, first, _ in questions[::3]]
+    # By turns, so that a slow spell of the machine falls on both.
+    before = unit()
+    times = np.array([(*ask(*each), seconds(partial(stock, *each[:2]), repeats=1)) for each in questions])
+    ours, theirs = times[:, :2], times[:, 2]
     m = min(before, unit())  # a slow moment would flatter every figure
     print(f"M = {m:.3f} s; {len(questions)} photos; peak memory {memory:.2f} GB")
     for name, times in (

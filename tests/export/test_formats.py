@@ -86,7 +86,7 @@ def test_the_skeleton_is_what_opencv_draws_for_controlnet(seed, xinsir):
         if seen:
             cv2.circle(expected, (x, y), 4, colour, -1)
     drawn = np.asarray(export.draw_controlnet(answer, xinsir=xinsir))
-    assert (drawn != expected).any(2).sum() <= 0.015 * expected.any(2).sum()
+    assert (drawn != expected).any(2).sum() <= 0.002 * expected.any(2).sum()
 
 
 def test_masks_cutouts_and_label_maps(tmp_path):
