@@ -148,7 +148,7 @@ def speed(options):
 
 @torch.inference_mode()
 def precision(options):
-    """How far the fast path (bfloat16, with int8 where there is VNNI) moves the logits of one teacher-forced keypoint sequence."""
+    """How far bfloat16, with int8 where there is VNNI, moves the logits of one keypoint sequence."""
     logits = {}
     for dtype in (torch.float32, torch.bfloat16):
         model = load(options.folder, choose_device(options.device), dtype)
