@@ -148,7 +148,7 @@ def speed(options):
 
 @torch.inference_mode()
 def precision(options):
-    """How far bfloat16, with int8 where there is VNNI, moves the logits of one keypoint sequence."""
+    """How far bfloat16 moves the logits of one teacher-forced keypoint sequence."""
     logits = {}
     for dtype in (torch.float32, torch.bfloat16):
         model = load(options.folder, choose_device(options.device), dtype)
@@ -161,7 +161,7 @@ def precision(options):
     exact, reduced = logits.values()
     error = (reduced - exact).abs()
     print(f"logits of the bins have a standard deviation of {exact.std():.3f}")
-    print(f"the fast path moves them by {error.mean():.4f} on average and {error.max():.4f} at most")
+    print(f"bfloat16 moves them by {error.mean():.4f} on average and {error.max():.4f} at most")
     same = exact.argmax(1) == reduced.argmax(1)
     print(f"the best bin is the same at {same.sum()} of {len(same)} positions")
 

@@ -6,16 +6,14 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from deixis.models.packing import Int8TokenLinear, PackedLinear, can_pack
+from deixis.models.packing import PackedLinear, can_pack
 from deixis.models.refhcm.layers import GeluLinear
 from deixis.models.refhcm.search import BEAMS
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
-_LARGE = 2**20  # weights in a layer; with fewer, int8 gains nothing
 
-
-def prepare(network: _Module, device: torch.device, dtype: torch.dtype, *, int8: bool = False) -> _Module:
+def prepare(network: _Module, device: torch.device, dtype: torch.dtype) -> _Module:
     """Convert `network` in place, a layer at a time, so that two copies of the weights never exist."""
     network.eval().requires_grad_(False)
     pack = can_pack(device, dtype)  # it halves the time of a decoder step
@@ -26,14 +24,6 @@ def prepare(network: _Module, device: torch.device, dtype: torch.dtype, *, int8:
                 _fold(child, previous)
                 previous.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
                 setattr(parent, name, nn.Identity())
-            elif (
-                isinstance(child, nn.Linear)
-                and int8
-                and child.weight.numel() >= _LARGE
-                and "pos_" not in name
-            ):
-                activation = nn.GELU() if isinstance(child, GeluLinear) else nn.Identity()
-                setattr(parent, name, nn.Sequential(Int8TokenLinear(child, dtype), activation))
             elif isinstance(child, nn.Linear) and pack:
                 setattr(parent, name, PackedLinear(child, dtype, BEAMS, gelu=isinstance(child, GeluLinear)))
             previous = child

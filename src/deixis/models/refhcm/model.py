@@ -15,7 +15,6 @@ from deixis.geometry import Box
 from deixis.media.images import ImageSource
 from deixis.models.hardware import choose_device, fastest_dtype
 from deixis.models.interface import Details, Model, Scene, check_phrase
-from deixis.models.packing import has_int8
 from deixis.models.refhcm.confidence import joint_scores
 from deixis.models.refhcm.coordinates import dispense_box, dispense_keypoints, locate_keypoints, merge_box
 from deixis.models.refhcm.decoding import DECODINGS, Person
@@ -52,9 +51,7 @@ class RefHCM(Model):
         """Takes over `bundle`, whose networks are converted in place and cannot be trained afterwards."""
         self.name = name
         self.text = bundle.text
-        self.network = prepare(
-            bundle.network, device, dtype, int8=dtype == torch.bfloat16 and has_int8(device)
-        )
+        self.network = prepare(bundle.network, device, dtype)
         self.vqvae = None if bundle.vqvae is None else bundle.vqvae.eval().to(device, dtype)
         self.decoding = DECODINGS[decoding](self.network, self.text)
 
