@@ -99,6 +99,12 @@ class Export:
             if self.format in ("cihp", "cutout") and path.suffix.lower() not in _LOSSLESS:
                 raise InputError(f"{path} would not keep {self.format} whole; end it in .png")
 
+    def check_fits_things(self) -> None:
+        if self.needs:
+            raise InputError(
+                f"{self.format} is for people; a thing pointed at exports as coco or coco-dataset"
+            )
+
     def adds_pictures_to(self, folder: Path) -> bool:
         return FORMATS[self.format].suffix == ".png" and self.path.resolve().is_relative_to(folder.resolve())
 

@@ -105,16 +105,11 @@ def batch(
 def _answering(
     model: str, device: str | None, decoding: str | None, ray: str | None, workers: int | None
 ) -> Answering:
+    loader = partial(load, model, device=device, decoding=decoding)
     if ray is None:
         if workers:
             raise InputError("--workers goes with --ray")
-        return partial(answer_here, load=partial(load, model, device=device, decoding=decoding))
+        return partial(answer_here, load=loader)
     if find_spec("ray") is None or find_spec("pyarrow") is None:
         raise missing_extra("ray", "ray")
-    return partial(
-        answer_on_ray,
-        load=partial(load, model, device=device, decoding=decoding),
-        address=ray,
-        workers=workers,
-        device=device,
-    )
+    return partial(answer_on_ray, load=loader, address=ray, workers=workers, device=device)

@@ -40,8 +40,8 @@ def point(
     optional_phrase(phrase)
     (check_video if is_video(source) else check_image)(source)
     exports = still_exports(source, export, draw)
-    if unfit := [each.format for each in exports if each.needs]:
-        raise InputError(f"{unfit[0]} is for people; a thing pointed at exports as coco or coco-dataset")
+    for each in exports:
+        each.check_fits_things()
     loaded = load(model, device=device)
     answer = (
         loaded.point_clip(source, phrase, best=best)

@@ -64,10 +64,11 @@ def track(
             sinks.append(stack.enter_context(video_file(draw, Answer.draw, sound=True)))
         lines = stack.enter_context(writing_text(out)) if out else None
         for answer in tracked(answers, "frames"):
+            line = answer.to_json() if lines or as_json else None
             if lines:
-                print(answer.to_json(), file=lines)
+                print(line, file=lines)
             if as_json:
-                typer.echo(answer.to_json())
+                typer.echo(line)
             for add in sinks:
                 add(answer, name_of(answer))
             seen, frames = seen + bool(answer.matches), frames + 1

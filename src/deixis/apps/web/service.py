@@ -86,8 +86,8 @@ class Service:
 
 def export_still(answer: Answer, format: str, folder: Path) -> Path:
     wanted = export.Export.of(format, folder)
-    if isinstance(answer, PointAnswer) and wanted.needs:
-        raise InputError(f"{wanted.format} is for people; a thing pointed at exports as coco or coco-dataset")
+    if isinstance(answer, PointAnswer):
+        wanted.check_fits_things()
     path = folder / f"{wanted.format}{export.FORMATS[wanted.format].suffix}"
     export.write(format, path, answer)
     return path
