@@ -26,6 +26,8 @@ from PIL import Image
 import deixis
 from deixis.apps.batch import read_requests
 from deixis.datasets.checking import check
+from deixis.datasets.coco import read_coco
+from deixis.datasets.pointing import read_pointing
 from deixis.evaluation.suite import read_predictions
 from deixis.export import Export
 from deixis.models.refhcm import coordinates, parsing
@@ -39,72 +41,12 @@ from deixis.pickles import read_plain_pickle
 from deixis.pointing.parsing import parse_phrase
 from deixis.samples import TWO_PEOPLE
 
-WORDS = [
-    "the",
-    "a",
-    "two",
-    "23",
-    "0",
-    "999999999999999999999",
-    "man",
-    "women",
-    "people",
-    "everyone",
-    "left",
-    "right",
-    "of",
-    "from",
-    "in",
-    "on",
-    "not",
-    "no",
-    "and",
-    "red",
-    "coat",
-    "number",
-    "named",
-    "that",
-    "cup",
-    "largest",
-    "second",
-    "'s",
-    "-",
-    ",",
-    ".",
-    "?",
-    '"',
-    "</s>",
-    "<bin_5>",
-    "é",
-    "ß",
-    "İ",
-    "½",
-    "²",
-    "\u200b",
-    "\x00",
-    "\n",
-    "�",
-    "🙂",
-    "",
-]
-ODD = (
-    None,
-    True,
-    0,
-    -1,
-    1e308,
-    10**30,
-    float("nan"),
-    "",
-    "x",
-    "\0",
-    "\ud800",
-    "../" * 9,
-    [],
-    [[]],
-    {},
-    [0] * 4,
-)
+WORDS = ("the", "a", "two", "23", "0", "9" * 21, "man", "women", "people", "everyone", "left", "right", "of",
+         "from", "in", "on", "not", "no", "and", "red", "coat", "number", "named", "that", "cup", "largest",
+         "second", "'s", "-", ",", ".", "?", '"', "</s>", "<bin_5>", "é", "ß", "İ", "½", "²", "\u200b",
+         "\x00", "\n", "\ufffd", "🙂", "")  # fmt: skip
+ODD = (None, True, 0, -1, 1e308, 10**30, float("nan"), "", "x", "\0", "\ud800", "../" * 9, [], [[]], {},
+       [0] * 4)  # fmt: skip
 SMALL = Config(16, 2, 16, 1, 1, (1, 1, 1), 2, 32)
 SMALL_VQ = VQConfig((32,), 1, (), 32, 4, 4, 8, (8, 6))
 
@@ -168,6 +110,27 @@ def targets(folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     picture = base64.b64encode((folder / "a.png").read_bytes())
     row = b"\t".join([b"1", b"2", b"a man", b"1,2,30,30", b",".join([b"5"] * 34), picture]) + b"\n"
     yield "table rows", lambda: list(check(stored("set.tsv", row + damaged(row)), ""))
+
+    person = {"image_id": 1, "category_id": 1, "bbox": [1, 2, 30, 20], "area": 9, "keypoints": [5, 5, 2] * 17}
+    outlines = ([[1, 2, 30, 2, 30, 20], [4, 4, 9, 9, 4, 9]], {"size": [32, 64], "counts": [48, 2000]})
+    coco = {
+        "images": [{"id": 1, "file_name": "a.png", "width": 64, "height": 32}],
+        "categories": [{"id": 1, "name": "person"}],
+        "annotations": [person | {"id": index, "segmentation": each} for index, each in enumerate(outlines)],
+    }
+
+    def read_outlines() -> None:
+        for photo in read_coco(spoilt("coco.json", coco)):
+            for each in filter(lambda each: each.outline, photo.people):
+                assert each.mask(photo.width, photo.height).shape == (photo.height, photo.width)
+
+    yield "COCO files", read_outlines
+    clip = {"file": "a.mp4", "segment": [0, 9], "canonical": [[2, 5]], "boxes": {"2": [1, 2, 3, 4]}}
+    clip |= {"text": "a", "parse": parse_phrase("the largest red cup on the table").to_dict()}
+    yield (
+        "pointing manifests",
+        lambda: [each.box_at(3) for each in read_pointing(spoilt("clips.jsonl", clip).parent, "").segments],
+    )
 
     vqvae, tokens = VQVAE(SMALL_VQ), (VOCABULARY, BINS, CODES, range(4), sum(text.joint_names, ()))
 

@@ -46,6 +46,12 @@ class Box(NamedTuple):
         x, y, width, height = map(float, xywh)
         return cls(x, y, x + width, y + height)
 
+    @classmethod
+    def around(cls, points: ArrayLike) -> Self:
+        """The smallest box that holds these (n, 2) points, or these (n, 4) boxes."""
+        corners = np.reshape(points, (-1, 2))
+        return cls(*corners.min(0).tolist(), *corners.max(0).tolist())
+
     def __str__(self) -> str:
         return ",".join(f"{value:g}" for value in self)
 
@@ -103,8 +109,7 @@ def areas(boxes: ArrayLike) -> Floats:
 
 def pairwise_intersection(first: ArrayLike, second: ArrayLike) -> Floats:
     """(n, 4) and (m, 4) corner boxes to the (n, m) areas that they share."""
-    a, b = _rows(first)[:, None], _rows(second)[None]
-    sides = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(min=0)
+    sides = _shared_sides(first, second).clip(min=0)
     return np.asarray(sides[..., 0] * sides[..., 1])
 
 
@@ -119,6 +124,11 @@ def pairwise_inside(inner: ArrayLike, outer: ArrayLike) -> Floats:
     return pairwise_intersection(inner, outer) / np.maximum(areas(inner)[:, None], 1e-12)
 
 
+def pairwise_gap(first: ArrayLike, second: ArrayLike) -> Floats:
+    """(n, m) pixels between the boxes' nearest edges; 0 where they touch or overlap."""
+    return np.asarray(np.linalg.norm(_shared_sides(first, second).clip(max=0), axis=2))
+
+
 def suppress(boxes: ArrayLike, scores: ArrayLike, iou: float) -> list[int]:
     """Non-maximum suppression: indices of the boxes that overlap no better one by over `iou`, best first."""
     corners = _rows(boxes)
@@ -129,6 +139,17 @@ def suppress(boxes: ArrayLike, scores: ArrayLike, iou: float) -> list[int]:
         kept.append(int(best))
         waiting = rest[pairwise_iou(corners[best], corners[rest])[0] <= iou]
     return kept
+
+
+def cell_shares(rows: int, columns: int) -> Floats:
+    """(rows, columns, 2): x and y of the centre of each cell of a grid, from 0 to 1."""
+    return np.stack(np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows), 2)
+
+
+def _shared_sides(first: ArrayLike, second: ArrayLike) -> Floats:
+    """(n, m, 2): the width and height of each overlap, which are negative along an axis with a gap."""
+    a, b = _rows(first)[:, None], _rows(second)[None]
+    return np.asarray(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]))
 
 
 def _rows(boxes: ArrayLike) -> Floats:

@@ -1,15 +1,19 @@
-"""Reading COCO's run-length masks. pycocotools trusts its input, and a damaged mask corrupts its memory."""
+"""Reading COCO's masks. pycocotools trusts its input, and a damaged mask corrupts its memory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pycocotools import mask as rle
 
 from deixis.errors import InputError
 
 _FIRST_CHARACTER, _BITS = ord("0"), 5
 _NEGATIVE, _MORE = 0x10, 0x20
+_LONGEST_OUTLINE = (
+    10_000_000  # pixels; pycocotools takes 80 bytes for each, and never checks that it got them
+)
 
 
 def decode_mask(runs: Mapping[str, Any], size: tuple[int, int]) -> NDArray[np.bool_]:
@@ -22,6 +26,20 @@ def decode_mask(runs: Mapping[str, Any], size: tuple[int, int]) -> NDArray[np.bo
     if not 0 <= lengths.min(initial=0) <= lengths.max(initial=0) <= width * height == lengths.sum():
         raise InputError("a mask is damaged: its runs do not add up to the picture")
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(width, height).T
+
+
+def fill_polygons(polygons: Sequence[Sequence[float]], size: tuple[int, int]) -> NDArray[np.bool_]:
+    """The (height, width) mask of polygons, each a flat list of x and y, exactly as COCO fills them."""
+    shapes = [np.array(polygon, float).reshape(-1, 2) for polygon in polygons]
+    shapes = [shape for shape in shapes if len(shape) > 2]  # a stray click; pycocotools takes it for a box
+    if not shapes:
+        return np.zeros(size[::-1], bool)
+    if not all((np.abs(shape / size - 0.5) <= 1.5).all() for shape in shapes):
+        raise InputError(f"an outline has a point far outside its {size[0]} x {size[1]} picture")
+    if sum(np.abs(shape - np.roll(shape, 1, 0)).sum() for shape in shapes) > _LONGEST_OUTLINE:
+        raise InputError(f"an outline is over the limit of {_LONGEST_OUTLINE:,} pixels long")
+    runs = rle.frPyObjects([shape.ravel().tolist() for shape in shapes], *size[::-1])
+    return decode_mask(rle.merge(runs), size)
 
 
 def _unpacked(text: bytes) -> NDArray[np.int64]:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pycocotools import mask as rle
 
 from deixis import InputError
-from deixis.run_lengths import decode_mask
+from deixis.run_lengths import decode_mask, fill_polygons
 
 
 @given(
@@ -24,3 +24,27 @@ def test_damaged_runs_are_refused(counts):
     assert decode_mask({"size": [2, 3], "counts": [1, 5]}, (3, 2)).sum() == 5
     with pytest.raises(InputError, match="damaged"):
         decode_mask({"size": [2, 3], "counts": counts}, (3, 2))
+
+
+SQUARE = [2, 1, 6, 1, 6, 4, 2, 4]
+
+
+@pytest.mark.parametrize("strays", [[], [[0, 0, 5, 5]], [[3, 3], []]])
+def test_a_polygon_is_filled_whatever_stray_clicks_come_before_it(strays):
+    expected = np.zeros((5, 8), bool)
+    expected[1:4, 2:6] = True
+    assert np.array_equal(fill_polygons([*strays, SQUARE], (8, 5)), expected)
+    assert not fill_polygons(strays, (8, 5)).any()
+
+
+@pytest.mark.parametrize(
+    ("polygon", "cause"),
+    [
+        ([*SQUARE, 1e9, 0], "far outside"),
+        ([*SQUARE, float("nan"), 0], "far outside"),
+        ([0, 0, 8000, 5000] * 1000, "over the limit"),
+    ],
+)
+def test_a_polygon_that_would_exhaust_memory_is_refused(polygon, cause):
+    with pytest.raises(InputError, match=cause):
+        fill_polygons([polygon], (8000, 5000))

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as rle
 
 from deixis.anatomy import JOINTS
+from deixis.errors import InputError
 from deixis.files import located, read_json
 from deixis.geometry import Box, Floats
-from deixis.run_lengths import decode_mask
+from deixis.media.images import MAX_PIXELS
+from deixis.run_lengths import decode_mask, fill_polygons
 
 OUTLINE_SHARE = 0.53
 """The usual share of their box that a person fills."""
@@ -32,10 +33,9 @@ class Instance:
     """COCO's polygons or run-length encoding."""
 
     def mask(self, width: int, height: int) -> NDArray[np.bool_]:
-        runs = self.outline
-        if isinstance(runs, list):
-            runs = rle.merge(rle.frPyObjects(runs, height, width))
-        return np.ascontiguousarray(decode_mask(runs, (width, height)))
+        read = fill_polygons if isinstance(self.outline, list) else decode_mask
+        with located(f"the annotation with id {self.id}"):
+            return np.ascontiguousarray(read(self.outline, (width, height)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def read_coco(path: Path, images_folder: Path | None = None) -> list[Photo]:
     document = read_json(path)
     with located(str(path)):
         categories = {category["id"]: category["name"] for category in document["categories"]}
-        images, annotations = document["images"], document["annotations"]
+        images, annotations = list(document["images"]), list(document["annotations"])
     instances = defaultdict(list)
     for index, record in enumerate(annotations):
         with located(f"{path}, annotation {index}"):
@@ -74,8 +74,7 @@ def read_coco(path: Path, images_folder: Path | None = None) -> list[Photo]:
                 Photo(
                     record["id"],
                     (images_folder or path.parent) / record["file_name"],
-                    record["width"],
-                    record["height"],
+                    *_size(record),
                     tuple(instances[record["id"]]),
                     record.get("coco_split"),
                     record.get("caption"),
@@ -84,14 +83,23 @@ def read_coco(path: Path, images_folder: Path | None = None) -> list[Photo]:
     return photos
 
 
+def _size(record: dict[str, Any]) -> tuple[int, int]:
+    width, height = int(record["width"]), int(record["height"])  # some tools write 640.0, or "640"
+    if min(width, height) < 1 or width * height > MAX_PIXELS:
+        raise InputError(f"a picture cannot be {width} x {height}")
+    return width, height
+
+
 def _instance(record: dict[str, Any], categories: dict[int, str]) -> Instance:
     box = Box.from_xywh(record["bbox"])
     keypoints = np.array(record.get("keypoints") or [0] * 3 * len(JOINTS), np.float32).reshape(len(JOINTS), 3)
+    if not np.isfinite([*box, *keypoints.flat]).all():
+        raise InputError("its box or a keypoint is not a finite number")
     return Instance(
         id=record["id"],
         category=categories[record["category_id"]],
         box=box,
-        area=record.get("area", OUTLINE_SHARE * box.area),
+        area=float(record.get("area") or OUTLINE_SHARE * box.area),
         crowd=bool(record.get("iscrowd")),
         keypoints=keypoints if keypoints[:, 2].any() else None,
         outline=record.get("segmentation") or None,
