@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-_LEVELS = 127  # on each side of zero
+_TOP_LEVEL = 254  # of an input, which is unsigned as the fast kernels need; one is left spare for rounding
 _TINY = 1e-12
 
 
@@ -29,51 +29,61 @@ class PackedLinear(nn.Module):
 
 
 class Int8Linear(nn.Module):
-    """Each output's weights have a scale of their own, and the input's is measured at each call."""
+    """Each output's weights have a scale of their own, and each token's range is measured at each call."""
 
-    def __init__(self, linear: nn.Linear, dtype: torch.dtype, activation: str = "none") -> None:
-        """`activation` is oneDNN's name for one that is applied on the way out."""
+    def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight = linear.weight.detach().float()
-        self._scales = weight.abs().amax(1).clamp(min=_TINY) / _LEVELS
-        self._weight = torch.ops.onednn.qlinear_prepack(
-            (weight / self._scales[:, None]).round_().char(), None
-        )
-        self._zeros, self._activation = torch.zeros(len(weight), dtype=torch.long), activation
-        self.bias, self._exact_bias = linear.bias.detach().to(dtype), linear.bias.detach().float()
+        # Without VNNI, pairs of products are summed in 16 bits, which full-range weights would overflow.
+        self._scales = weight.abs().amax(1).clamp(min=_TINY) / (127 if has_vnni() else 63)
+        levels = (weight / self._scales[:, None]).round_()
+        self._weight = torch.ops.onednn.qlinear_prepack(levels.char(), None)
+        self._sums, self._bias = levels.sum(1) * self._scales, linear.bias.detach().float().clone()
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
     def forward(self, x: Tensor) -> Tensor:
-        low, high = map(float, x.aminmax())
-        step = (max(high, _TINY) - min(low, 0)) / (2 * _LEVELS)
-        zero = math.ceil(-min(low, 0) / step)
-        return self._product(_levels(x, 1 / step, zero), step, zero, self._exact_bias)
+        """The result is in float32."""
+        rows = x.flatten(0, -2)
+        low, high = rows.amin(1, keepdim=True).float(), rows.amax(1, keepdim=True).float()
+        steps = ((high - low) / _TOP_LEVEL).clamp_(min=_TINY)
+        levels = (rows - (low - steps / 2)).div_(steps).byte()
+        y = self._product(levels, 1.0, 0, None, torch.float32, "none")
+        return y.mul_(steps).addcmul_(low, self._sums).add_(self._bias).view(*x.shape[:-1], -1)
 
-    def _product(self, levels: Tensor, step: float, zero: int, bias: Tensor | None) -> Tensor:
+    def _product(
+        self, levels: Tensor, step: float, zero: int, bias: Tensor | None, dtype: torch.dtype, activation: str
+    ) -> Tensor:
         # After the bias come the output's scale, zero and type; last is GELU's approximation.
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
             *(levels, step, zero, self._weight, self._scales, self._zeros, bias),
-            *(1.0, 0, self.bias.dtype, self._activation, [], "none"),
+            *(1.0, 0, dtype, activation, [], "none"),
         )
         return y
 
 
-class Int8TokenLinear(Int8Linear):
-    """Slower, with a scale for each token: where no norm comes before, a few are far larger than the rest."""
+class FusedInt8Linear(Int8Linear):
+    """One range for all tokens, which lets oneDNN do the rest in the same pass. It suits a norm's output."""
+
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype, activation: str = "none") -> None:
+        """`activation` is oneDNN's name for one that is applied on the way out."""
+        super().__init__(linear)
+        self._dtype, self._activation = dtype, activation
 
     def forward(self, x: Tensor) -> Tensor:
-        steps = (x.abs().amax(-1, keepdim=True) / (_LEVELS - 1)).clamp_(min=_TINY)
-        y = self._product(_levels(x, 1 / steps.float(), _LEVELS), 1.0, _LEVELS, None)
-        return y.mul_(steps).add_(self.bias)
-
-
-def _levels(x: Tensor, scale: Tensor | float, zero: int) -> Tensor:
-    """Unsigned, as oneDNN's fast kernels need."""
-    return x.to(torch.float32, copy=True).mul_(scale).add_(zero + 0.5).byte()
+        low, high = map(float, x.aminmax())
+        step = (max(high, _TINY) - min(low, 0)) / _TOP_LEVEL
+        zero = math.ceil(-min(low, 0) / step)
+        levels = x.to(torch.float32, copy=True).mul_(1 / step).add_(zero + 0.5).byte()
+        return self._product(levels, step, zero, self._bias, self._dtype, self._activation)
 
 
 def has_int8(device: torch.device) -> bool:
-    """Without VNNI, 8-bit products overflow their 16-bit sums, and gain little."""
-    return can_pack(device, torch.float32) and bool(torch.cpu._is_vnni_supported())
+    return can_pack(device, torch.float32)
+
+
+def has_vnni() -> bool:
+    """Whether the CPU multiplies and sums bytes in one instruction."""
+    return bool(torch.cpu._is_vnni_supported())
 
 
 def can_pack(device: torch.device, dtype: torch.dtype) -> bool:

@@ -11,11 +11,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.models.hardware import compute_dtype
-from deixis.models.packing import Int8Linear, Int8TokenLinear, PackedLinear, can_pack
+from deixis.models.packing import FusedInt8Linear, Int8Linear, PackedLinear, can_pack, has_vnni
 
 _HEAD_WIDTH = 64
 _CACHED_SCORES = 1_400_000  # attention weights worked out at a time, so that they stay in the cache
-_WIDE = 512  # outputs; with fewer, scaling each token costs more than int8 saves
+_WIDE = 512  # outputs; with fewer, scaling each token costs more than VNNI saves
 _FUSED: dict[object, str] = {F.gelu: "gelu", F.silu: "swish"}
 
 
@@ -29,6 +29,7 @@ class Layer(nn.Module):
         self.expand = nn.Linear(width, 4 * width)
         self.shrink = nn.Linear(4 * width, width)
         self.activation = activation
+        self._dtype: torch.dtype | None = None
 
     def forward(self, tokens: Tensor, *, causal: bool = False) -> Tensor:
         """(batch, length, width) to the same.
@@ -36,7 +37,7 @@ class Layer(nn.Module):
         The tokens stay in float32 whatever the linear layers use: a few channels grow so large that
         bfloat16 would round the updates away.
         """
-        dtype = compute_dtype(self.qkv.bias)
+        dtype = self._dtype or compute_dtype(self.qkv.weight)
         qkv = self.qkv(self.attention_norm(tokens).to(dtype))
         query, key, value = qkv.unflatten(-1, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
         attended = _attend(query, key, value, causal)
@@ -47,17 +48,23 @@ class Layer(nn.Module):
 
     def prepare(self, device: torch.device, dtype: torch.dtype, rows: int, *, int8: bool) -> None:
         """Put the linear layers in their fastest form for inference on about `rows` tokens."""
-        for name, linear in [each for each in self.named_children() if isinstance(each[1], nn.Linear)]:
-            assert isinstance(linear, nn.Linear)
+        # With VNNI, products are so quick that scaling each token shows. Without, its precision makes up
+        # for the bit that the weights lose.
+        fuse = int8 and has_vnni()
+        for name in ("qkv", "mix", "expand", "shrink"):
+            linear: nn.Linear = getattr(self, name)
             faster: nn.Module
-            if int8 and name in ("qkv", "expand"):  # a norm comes before these
-                faster = Int8Linear(linear, dtype, _FUSED[self.activation] if name == "expand" else "none")
-            elif int8 and linear.out_features >= _WIDE:
-                faster = Int8TokenLinear(linear, dtype)
+            if fuse and name in ("qkv", "expand"):
+                faster = FusedInt8Linear(
+                    linear, dtype, _FUSED[self.activation] if name == "expand" else "none"
+                )
+            elif int8 and not (fuse and linear.out_features < _WIDE):
+                faster = Int8Linear(linear)
             else:
                 faster = PackedLinear(linear, dtype, rows) if can_pack(device, dtype) else linear.to(dtype)
             setattr(self, name, faster)
-        if int8:
+        self._dtype = dtype
+        if fuse:
             self.activation = nn.Identity()
 
 
