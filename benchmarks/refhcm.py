@@ -9,14 +9,20 @@ timed. Every choice that a real model would make still costs its decoder step.
 
 import argparse
 import multiprocessing
+import re
 import tempfile
 import time
+from collections import Counter
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
+from rates import product_rate, read_rate
+from torch.utils.flop_counter import FlopCounterMode
 from unit import cpu_name, peak_memory, seconds, unit
 
 from deixis.geometry import Box
@@ -126,6 +132,43 @@ def jobs(model, batch):
     }
 
 
+class Floor:
+    """The least time on a CPU: the encoder at the best rate of products, the decoder at that of reading."""
+
+    def __init__(self, model, dtype):
+        self.passes = Counter()
+        for name in ("encoder.embed_images", "encoder", "decoder"):
+            model.network.get_submodule(name).register_forward_hook(partial(self._count, name))
+        with torch.device("meta"):
+            network = Network(model.network.config).eval()
+            pixels = torch.empty(1, 3, *[network.config.image_size] * 2)
+            prompt = network.batch([phrase_prompt(model.text, "rkpt", PHRASE)])
+        with FlopCounterMode(display=False) as seeing:
+            patches = network.see(pixels)
+        with FlopCounterMode(display=False) as encoding:
+            memory = network.remember(network.encode(patches, prompt))
+        # A step reads its layers' weights, but for the two whose products the memory already holds.
+        layers = dict(network.decoder.layers.named_parameters())
+        read = [layers[name] for name in layers if not re.search(r"encoder_attn\.[kv]_proj", name)]
+        values = sum(each.numel() for each in chain(read, *memory.layers))
+        products, reading = product_rate(dtype), read_rate()
+        print(f"{products / 1e9:.0f} GFLOP and {reading / 1e9:.0f} GB a second")
+        self._seconds = {
+            "encoder.embed_images": seeing.get_total_flops() / products,
+            "encoder": encoding.get_total_flops() / products,
+            "decoder": values * dtype.itemsize / reading,
+        }
+
+    def seconds(self):
+        """For the passes that have run since the last call."""
+        passes, self.passes = self.passes, Counter()
+        return sum(count * self._seconds[name] for name, count in passes.items())
+
+    def _count(self, name, _module, _inputs, output):
+        # A batch shares each decoder step, and nothing else.
+        self.passes[name] += 1 if name == "decoder" else len(getattr(output, "states", output))
+
+
 def speed(options):
     device = choose_device(options.device)
     dtype = getattr(torch, options.dtype) if options.dtype else fastest_dtype(device)
@@ -133,16 +176,16 @@ def speed(options):
     model = load(options.folder, device, dtype)
     print(f"{cpu_name()}, {torch.get_num_threads()} threads, {device}, {dtype}, batch {options.batch}")
     print(f"loaded in {time.perf_counter() - start:.1f} s")
-    m = unit()
-    print("| Task | Seconds | M | The authors' M | Times faster |\n|---|---|---|---|---|")
+    m, floor = unit(), Floor(model, dtype)
+    print("| Task | Seconds | M | A CPU's floor, M | The authors' M | Times faster |\n" + "|---" * 6 + "|")
     for name, job in jobs(model, options.batch).items():
         if not options.only or name in options.only:
             each = seconds(job, options.repeats) / options.batch
+            least = floor.seconds() / options.repeats / options.batch
             m = min(m, unit())  # a slow moment would flatter the figure
             theirs = AUTHORS[name.partition("-")[0]]
-            print(
-                f"| {name} | {each:.2f} | {each / m:.1f} | {theirs} | {theirs * m / each:.1f} |", flush=True
-            )
+            row = f"{each:.2f} | {each / m:.1f} | {least / m:.1f} | {theirs} | {theirs * m / each:.1f}"
+            print(f"| {name} | {row} |", flush=True)
     print(f"peak memory {peak_memory():.2f} GB")
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from rates import product_rate
 from unit import cpu_name, peak_memory, seconds, unit
 
 import deixis
@@ -26,7 +26,7 @@ from deixis.media.images import read_image
 from deixis.models.compact.crops import Window
 from deixis.models.compact.detector import OWL_VIT
 from deixis.models.hardware import fastest_dtype
-from deixis.models.packing import Int8Linear, PackedLinear, has_int8
+from deixis.models.packing import has_int8, has_vnni
 from deixis.samples import DEMO_PHRASE, TWO_PEOPLE
 
 HERE, CPU = Path(__file__).parent, torch.device("cpu")
@@ -86,18 +86,11 @@ def stock_owl_vit():
     return best_box
 
 
-@torch.inference_mode()
 def floor(m):
     """The least time for the matrix products alone, at this machine's best rates."""
-    dtype, linear, rows = fastest_dtype(CPU), nn.Linear(2048, 2048), torch.randn(2048, 2048)
-    kernels = {"float32": linear, str(dtype): PackedLinear(linear, dtype, 2048)}
-    if has_int8(CPU):
-        kernels["int8"] = Int8Linear(linear, dtype)
-    inputs = {name: rows.to(kernel.bias.dtype) for name, kernel in kernels.items()}
-    rates = {
-        name: 2 * 2048**3 / seconds(partial(kernel, inputs[name]), 7) for name, kernel in kernels.items()
-    }
-    print("GFLOP a second: " + ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in rates.items()))
+    dtype = fastest_dtype(CPU)
+    rates = {kind: product_rate(kind) for kind in ((dtype, torch.int8) if has_int8(CPU) else (dtype,))}
+    print("GFLOP a second: " + ", ".join(f"{kind} {rate / 1e9:.0f}" for kind, rate in rates.items()))
 
     def transformer(tokens, width, copies=1):
         """Operations in 12 layers: linear, and attention."""
@@ -111,7 +104,7 @@ def floor(m):
         "a tracked frame between detections": transformer(193, 384),
     }
     for name, (linears, attention) in work.items():
-        least = linears / max(rates.values()) + attention / rates[str(dtype)]
+        least = linears / max(rates.values()) + attention / rates[dtype]
         print(f"floor for {name}: {(linears + attention) / 1e9:.0f} GFLOP, {least / m:.2f} M")
 
 
@@ -188,7 +181,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="score the pose of every Nth person")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
-    print(f"{cpu_name()}, {torch.get_num_threads()} threads, {fastest_dtype(CPU)}, int8 {has_int8(CPU)}")
+    print(f"{cpu_name()}, {torch.get_num_threads()} threads, {fastest_dtype(CPU)}, VNNI {has_vnni()}")
     for name in options.only:
         print(f"\n{name}", flush=True)
         parts[name](options)
