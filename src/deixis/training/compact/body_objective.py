@@ -1,5 +1,6 @@
 """The body network's losses. Each map is taught only where the labels at hand say something about it."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,7 +21,9 @@ from deixis.training.compact.body_augmentation import cut_out, degrade, swap_bac
 from deixis.training.compact.body_examples import NOT_THEIRS, THEIRS, UNKNOWN
 from deixis.training.compact.body_phases import Phase
 from deixis.training.loop import Batch, Objective
+from deixis.training.soap import Soap
 
+_WEIGHT_DECAY = 0.05
 _HIDDEN_CONFIDENCE = 0.35
 """The most that a joint behind something may claim, however well it is placed."""
 _TARGET_SPREAD = 0.014
@@ -58,17 +61,18 @@ class BodyObjective(Objective):
         learned = {name: value for name, value in self.network.named_parameters() if value.requires_grad}
         matrices = [value for value in learned.values() if value.ndim > 1]
         vectors = {name: value for name, value in learned.items() if value.ndim == 1}
+        rate = self._phase.peak_rate
         groups: list[dict[str, Any]] = [
-            {"params": matrices, "weight_decay": 0.05},
             {"params": [value for name, value in vectors.items() if not name.startswith("backbone.layers")]},
             {
                 "params": [value for name, value in vectors.items() if name.startswith("backbone.layers")],
-                "lr": self._phase.peak_rate / 5,
+                "lr": rate / 5,
             },
         ]
-        return [
-            torch.optim.AdamW(groups, self._phase.peak_rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
-        ]
+        adam = partial(torch.optim.AdamW, lr=rate, betas=(0.9, 0.98), weight_decay=0, fused=True)
+        if self._phase.preconditioned:
+            return [Soap(matrices, rate, _WEIGHT_DECAY), adam(groups)]
+        return [adam([{"params": matrices, "weight_decay": _WEIGHT_DECAY}, *groups])]
 
     def rate(self, progress: float) -> float:
         return super().rate(self._phase.decay * progress)
@@ -93,12 +97,13 @@ class BodyObjective(Objective):
         target = (-distances / (2 * _TARGET_SPREAD**2)).softmax(2)
         place = F.kl_div(maps.joints.flatten(2).log_softmax(2), target, reduction="none").sum(2)
 
-        error = ((locate_joints(maps.joints.detach()) - truth) * self.aspect).square().sum(2)
+        error = ((locate_joints(maps.joints) - truth) * self.aspect).square().sum(2)
         similarity = (-error / (8 * (self.sigmas * batch["extent"][:, None]) ** 2)).exp()  # COCO's OKS
-        earned = similarity * ((state == 2) + _HIDDEN_CONFIDENCE * (state == 1))
+        earned = similarity.detach() * ((state == 2) + _HIDDEN_CONFIDENCE * (state == 1))
         confidence = F.binary_cross_entropy_with_logits(maps.confidence, earned, reduction="none")
         return {
             "joints": _mean(place, state > 0),
+            "similarity": self._phase.similarity_weight * _mean(1 - similarity, state > 0),
             "confidence": _mean(confidence.mean(1), batch["has_joints"]),
         }
 

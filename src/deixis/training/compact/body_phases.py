@@ -1,4 +1,4 @@
-"""The body network's phases: it learns on small, cheap crops and is finished on large ones, twice over."""
+"""The body network's phases: small, cheap crops and then large ones, twice over; and last a polish."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -22,6 +22,10 @@ class Phase:
     """Whether a small garment's pixels count for more."""
     least_worth: float = 0.2
     """How often someone with no labelled joint is drawn; all 17 joints add 1."""
+    preconditioned: bool = False
+    """Whether SOAP trains the matrices, in place of Adam."""
+    similarity_weight: float = 0.0
+    """Of a loss on COCO's OKS, which asks more of an eye than of a hip, and most of a near miss."""
 
     def crop_size(self, rng: np.random.Generator) -> Size:
         return list(self.sizes)[rng.choice(len(self.sizes), p=list(self.sizes.values()))]
@@ -36,3 +40,12 @@ ROUGH_AGAIN = replace(
     FINE, name="body-again", sizes=ROUGH.sizes, peak_rate=1.2e-3, decay=0.56, least_worth=0.6
 )
 FINE_AGAIN = replace(FINE, name="body-again-fine", least_worth=0.6)
+# By now the network is no better on its training photos than on others: what it lacks is fit, not data.
+POLISH = replace(
+    FINE_AGAIN,
+    name="body-polish",
+    sizes={GLANCE: 0.35, MEDIUM: 0.35, DETAILED: 0.3},
+    peak_rate=8e-4,
+    preconditioned=True,
+    similarity_weight=2.0,
+)

@@ -10,10 +10,10 @@ from deixis.models.compact.body_network import BodyNetwork
 from deixis.models.weights import Weights, learned, load_learned
 from deixis.training.compact.body_examples import BodyBatches
 from deixis.training.compact.body_objective import BodyObjective
-from deixis.training.compact.body_phases import FINE, FINE_AGAIN, ROUGH, ROUGH_AGAIN
+from deixis.training.compact.body_phases import FINE, FINE_AGAIN, POLISH, ROUGH, ROUGH_AGAIN
 from deixis.training.loop import Schedule, train
 
-_PHASES = ((ROUGH, 2880), (FINE, 960), (ROUGH_AGAIN, 1400), (FINE_AGAIN, 450))
+_PHASES = ((ROUGH, 2880), (FINE, 960), (ROUGH_AGAIN, 1400), (FINE_AGAIN, 450), (POLISH, 1100))
 STEPS = sum(steps for _, steps in _PHASES)
 
 
@@ -31,7 +31,7 @@ def train_body(
     if start is not None:
         load_learned(network, start)
     done = usually_done = 0
-    rounds = []
+    first_round: Weights = {}
     for index, (phase, usual) in enumerate(_PHASES if start is None else ((ROUGH, 0), (FINE, STEPS))):
         usually_done += usual
         if steps := usually_done * schedule.steps // STEPS - done:
@@ -40,10 +40,18 @@ def train_body(
             objective = BodyObjective(network, torch.from_numpy(batches.cover_sets), phase)
             own = replace(schedule, steps=steps, seed=schedule.seed + index)
             train(objective, batches, own, run / phase.name, device)
-        if phase in (FINE, FINE_AGAIN):
-            rounds.append({name: value.to("cpu", copy=True) for name, value in learned(network).items()})
-    # The mean of the two rounds' weights places joints better than either.
-    first, last = rounds[0], rounds[-1]
+        if phase == FINE:
+            first_round = _copy(network)
+        elif phase == FINE_AGAIN:  # the mean of the two rounds' weights places joints better than either
+            load_learned(network, _mean(first_round, _copy(network)))
+    return _copy(network)
+
+
+def _copy(network: BodyNetwork) -> Weights:
+    return {name: value.to("cpu", copy=True) for name, value in learned(network).items()}
+
+
+def _mean(first: Weights, last: Weights) -> Weights:
     return {
         name: (first[name] + value) / 2 if value.is_floating_point() else value
         for name, value in last.items()
