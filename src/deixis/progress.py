@@ -1,6 +1,6 @@
 """Progress bars, on standard error so that standard output holds only answers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import TypeVar
 
 from rich.console import Console
@@ -23,5 +23,5 @@ def progress_bar(*, hidden: bool = False) -> Progress:
 
 
 def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
-    with progress_bar() as bar:
+    with progress_bar(hidden=isinstance(items, Sized) and not len(items)) as bar:
         yield from bar.track(items, total, description=description)

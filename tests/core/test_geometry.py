@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deixis import Box, InputError
-from deixis.geometry import pairwise_inside, pairwise_iou, suppress
+from deixis.geometry import pairwise_gap, pairwise_inside, pairwise_iou, suppress
 
 boxes = st.builds(
     lambda x, y, width, height: Box(x, y, x + width, y + height),
@@ -24,6 +24,18 @@ def test_overlaps_agree_with_counting_pixels(first, second):
     a, b = painted(first), painted(second)
     assert first.iou(second) == pytest.approx((a & b).sum() / (a | b).sum())
     assert pairwise_inside(first, second)[0, 0] == pytest.approx((a & b).sum() / a.sum())
+
+
+@given(boxes, boxes)
+def test_the_gap_is_that_of_the_nearest_two_points(first, second):
+    a, b = (np.mgrid[box.x1 : box.x2 + 1, box.y1 : box.y2 + 1].reshape(2, -1) for box in (first, second))
+    assert pairwise_gap(first, second)[0, 0] == pytest.approx(np.hypot(*(a[:, None] - b[..., None])).min())
+
+
+@given(st.lists(boxes, min_size=1, max_size=4))
+def test_the_box_around_others_is_the_extent_of_their_pixels(inner):
+    rows, columns = np.any([painted(box) for box in inner], 0).nonzero()
+    assert Box.around(inner) == (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
 
 
 @given(boxes)

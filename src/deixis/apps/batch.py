@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -123,6 +124,7 @@ def answer_here(groups: Sequence[Sequence[Request]], load: Callable[[], Model]) 
 def export_batch(requests: Sequence[Request | BadRequest], out: Path, exports: Sequence[Export]) -> None:
     """From the answers' file, so that a resumed batch is exported whole. Each file is named after its id."""
     known = {request.id: request for request in requests if isinstance(request, Request)}
+    picture_of = lru_cache(1)(read_image)  # the answers come grouped by picture
     with ExitStack() as stack:
         sinks = [(export, stack.enter_context(export.open(many=True))) for export in exports]
         for _, fields in tracked(read_json_lines(out), "exporting"):
@@ -133,7 +135,7 @@ def export_batch(requests: Sequence[Request | BadRequest], out: Path, exports: S
                 (PointAnswer if is_thing else Answer).from_dict(fields), image=str(request.image)
             )
             if not is_thing and any(export.format == "cutout" for export in exports):
-                answer = replace(answer, picture=read_image(request.image))
+                answer = replace(answer, picture=picture_of(request.image))
             for export, add in sinks:
                 if not (is_thing and export.needs):
                     add(answer, str(request.id).removesuffix(request.image.suffix))

@@ -91,7 +91,7 @@ class Scores:
 def score_model(model: Model, data: PointingData, *, words: bool = True) -> Scores:
     """Forced choice wherever someone points. With `words` off, the model gets no phrases."""
     scores = Scores()
-    for still in tracked(data.stills, "stills") if data.stills else ():
+    for still in tracked(data.stills, "stills"):
         answer = model.look(still.image).point(still.text if words else None, best=still.box is not None)
         scores.add_still(
             still, answer.matches[0].box if answer.matches else None, (answer.width, answer.height)
@@ -178,7 +178,7 @@ def _by_video(data: PointingData) -> Iterator[tuple[Path, list[Segment]]]:
     videos = defaultdict(list)
     for segment in data.segments:
         videos[segment.video].append(segment)
-    yield from tracked(videos.items(), "videos") if videos else ()
+    yield from tracked(videos.items(), "videos")
 
 
 def _first_box(moment: Moment | None) -> Box | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from deixis.datasets.pointing import MANIFEST_VERSION
 from deixis.errors import InputError
-from deixis.files import replacing
+from deixis.files import writing_text
 from deixis.media.video import SUFFIXES, frame_times
 from deixis.models import Model
 from deixis.pointing.results import Moment
@@ -28,8 +28,8 @@ def draft_manifest(model: Model, sources: Sequence[Path], out: Path, text: str |
         moments = [moment for moment in model.point_clip(video, text, best=True).moments if moment.matches]
         name = Path(os.path.relpath(video.resolve(), out.resolve().parent)).as_posix()
         lines += _lines(name, moments, list(frame_times(video)))
-    with replacing(out) as scratch:
-        scratch.write_text("".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines), "utf-8")
+    with writing_text(out) as stream:
+        stream.writelines(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
     return len(lines)
 
 

@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deixis.geometry import Floats
+from deixis.geometry import Floats, cell_shares
 from deixis.pointing.results import Gesture, Point, Ray
 
 # Each ray's scale in degrees with true joints, and its usual length in eye-to-fingertip lengths.
@@ -72,12 +72,11 @@ def odds(gesture: Gesture, boxes: Floats, size: tuple[int, int]) -> Floats:
 
 def heat_map(gesture: Gesture, size: tuple[int, int]) -> Floats:
     """`density` on a coarse grid over the picture, with a peak of 1."""
-    values = density(gesture, cell_centres(size))
+    values = density(gesture, heat_points(size))
     return np.asarray(values / max(values.max(), 1e-30))
 
 
-def cell_centres(size: tuple[int, int]) -> Floats:
-    """(rows, columns, 2) points of a coarse grid over a picture."""
-    counts = [max(1, round(_HEAT_CELLS * length / max(size))) for length in size]
-    axes = [(np.arange(count) + 0.5) * length / count for count, length in zip(counts, size, strict=True)]
-    return np.stack(np.meshgrid(*axes), 2)
+def heat_points(size: tuple[int, int]) -> Floats:
+    """(rows, columns, 2): where each cell of a heat map lies in the picture."""
+    columns, rows = (max(1, round(_HEAT_CELLS * length / max(size))) for length in size)
+    return cell_shares(rows, columns) * size

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from deixis.geometry import Floats, areas, pairwise_inside, pairwise_iou
+from deixis.geometry import Floats, areas, pairwise_gap, pairwise_inside, pairwise_iou
 from deixis.pointing.results import Relation
 from deixis.pointing.vocabulary import COMPARATIVES, ORDINALS, SPEAKER, VIEWER
 
@@ -73,7 +73,7 @@ def fit_comparative(
         if kind in ("darkest", "lightest"):
             return lightness(boxes) * (1 if kind == "lightest" else -1)
         if kind in ("nearest", "farthest") and anchor is not None:
-            return _gaps(boxes, anchor[None])[:, 0] / max(size) * (1 if kind == "farthest" else -1)
+            return pairwise_gap(boxes, anchor)[:, 0] / max(size) * (1 if kind == "farthest" else -1)
         return measure(kind, boxes, size)
 
     if anchor is not None and kind not in ("nearest", "farthest"):
@@ -130,7 +130,7 @@ def fit_between(boxes: Floats, first: Floats, second: Floats) -> Floats:
 def _pairwise(relation: str, boxes: Floats, anchors: Floats) -> Floats:
     unit = np.sqrt(np.maximum(areas(boxes), 1))[:, None]
     offset = (_centres(boxes)[:, None] - _centres(anchors)) / unit[..., None]
-    gap = _gaps(boxes, anchors) / unit
+    gap = pairwise_gap(boxes, anchors) / unit
     near, touching = 1 / (1 + (gap / 1.5) ** 2), 1 / (1 + (gap / 0.25) ** 2)
     x = _centres(boxes)[:, :1]
     in_column = expit(4 * np.minimum(x - anchors[:, 0], anchors[:, 2] - x) / unit + 2)
@@ -160,9 +160,3 @@ def _ranked(values: Floats, boxes: Floats, rivals: Floats, rank: int) -> Floats:
 
 def _centres(boxes: Floats) -> Floats:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
-
-
-def _gaps(boxes: Floats, others: Floats) -> Floats:
-    """(n, m) pixels between the boxes' nearest edges."""
-    apart = np.maximum(boxes[:, None, :2] - others[:, 2:], others[:, :2] - boxes[:, None, 2:])
-    return np.asarray(np.linalg.norm(apart.clip(min=0), axis=2))

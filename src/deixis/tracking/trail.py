@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deixis.geometry import Box, pairwise_inside
+from deixis.geometry import Box, pairwise_gap, pairwise_inside
 from deixis.media.video import Frame
 from deixis.tracking.eyes import Eyes, Sighting
 from deixis.tracking.looks import Gallery, Look
@@ -144,7 +144,7 @@ class Trail:
             return seconds >= min(max(gone / 2, _SOONEST), _SLOWEST_SEARCH) - 1e-3
         # Looks tell the others apart at every frame, but a look-alike's path must be known before they meet.
         meetings = [
-            _gap(self._motion.box, each.motion.box) / self._motion.size / _CLOSING_SPEED
+            pairwise_gap(self._motion.box, each.motion.box).item() / self._motion.size / _CLOSING_SPEED
             for each in self._bystanders
             if self._identity.gallery.likeness(each.look) >= _THEM_AGAIN
         ]
@@ -271,8 +271,3 @@ def _cheapest(costs: np.ndarray) -> tuple[float, dict[int, int]]:
         int(row): int(column) for row, column in zip(rows, columns, strict=True) if column < costs.shape[1]
     }
     return float(both[rows, columns].sum()), pairs
-
-
-def _gap(first: Box, second: Box) -> float:
-    apart = np.maximum(first[:2], second[:2]) - np.minimum(first[2:], second[2:])
-    return float(np.linalg.norm(apart.clip(min=0)))

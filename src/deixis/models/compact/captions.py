@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from deixis.geometry import Box
 from deixis.models.compact.attributes import UNKNOWN_COLOUR
+from deixis.text import with_article
 
 # In the order in which they are said. The model cannot tell sunglasses from other glasses.
 _NOUNS = {
@@ -64,9 +65,7 @@ def counted_phrase(box: Box, others: Sequence[Box]) -> str:
 def in_colour(garment: str, colour: str) -> str:
     """From "a coat" and "orange", "an orange coat"."""
     noun = garment.removeprefix("a ")
-    return (
-        f"{colour} {noun}" if noun == garment else f"{'an' if colour[0] in 'aeiou' else 'a'} {colour} {noun}"
-    )
+    return f"{colour} {noun}" if noun == garment else with_article(f"{colour} {noun}")
 
 
 def _clothes(attributes: Mapping[str, str]) -> list[str]:

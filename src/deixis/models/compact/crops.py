@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from deixis.geometry import Box, Floats
+from deixis.models.imagenet import PADDING
 
 Size = tuple[int, int]
 
@@ -18,9 +19,6 @@ MEDIUM: Size = (168, 224)
 """Most of training, and each frame of a clip."""
 GLANCE: Size = (126, 168)
 """A third of the work: enough to tell who wears what when choosing among many people."""
-
-PADDING = (124, 116, 104)
-"""What lies beyond the picture's edge: ImageNet's mean colour, which normalises to zero."""
 
 _MARGIN = 1.25
 
@@ -43,8 +41,7 @@ class Window:
 
     @property
     def bounds(self) -> Box:
-        corners = self.to_picture(np.array([(0, 0), (1, 0), (0, 1), (1, 1)], float))
-        return Box(*corners.min(0).tolist(), *corners.max(0).tolist())
+        return Box.around(self.to_picture(np.array([(0, 0), (1, 0), (0, 1), (1, 1)], float)))
 
     def to_picture(self, points: Floats) -> Floats:
         """(..., 2) points from the window's coordinates to the picture's."""
@@ -95,11 +92,6 @@ class Window:
         return np.array(
             source.transform(size, Image.Transform.AFFINE, self._coefficients(size), resample, fillcolor=fill)
         )
-
-
-def cell_shares(rows: int, columns: int) -> Floats:
-    """(rows, columns, 2): x and y of each cell's centre, from 0 to 1."""
-    return np.stack(np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows), 2)
 
 
 def body_input(picture: Image.Image, box: Box, window: Window, size: Size) -> NDArray[np.uint8]:

@@ -28,6 +28,7 @@ _SIDE, _PATCH, _GRID, _WIDTH = 768, 32, 24, 768
 _MEAN, _SPREAD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _START, _END = 49406, 49407
 _QUICK_GELU = 1.702
+_AT_EDGE = 0.015  # of a window's side
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Regions:
     def logits(self, queries: Tensor) -> Tensor:
         """(n, queries): how well each region fits each of the (queries, 512) unit vectors."""
         return (self.looks @ queries.T + self.shift[:, None]) * self.scale[:, None]
+
+    def whole_in(self, window: Box, view: Box) -> Tensor:
+        """(n,): which are not cut through by an edge of `window` that lies inside the wider `view`."""
+        edges, reach = torch.tensor(window), _AT_EDGE * torch.tensor((window.width, window.height) * 2)
+        return ~(((self.boxes - edges).abs() < reach) & (edges != torch.tensor(view))).any(1)
 
     def __len__(self) -> int:
         return len(self.boxes)

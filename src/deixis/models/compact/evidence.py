@@ -7,12 +7,10 @@ from typing import Self
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from deixis.geometry import Box, Floats, areas, pairwise_inside, pairwise_iou
-from deixis.models.compact.body import Body
-from deixis.models.compact.crops import GLANCE
+from deixis.models.compact.body import Reading
 from deixis.models.compact.detector import Regions
 from deixis.models.compact.layout import layout_features, mirrored_layout_features
 from deixis.models.compact.people import Survey
@@ -34,12 +32,11 @@ class Evidence:
     """For training: give the layout as a mirror would show it."""
 
     @classmethod
-    def gather(cls, picture: Image.Image, survey: Survey, body: Body) -> Self:
-        joints, wardrobes = [], []
-        for reading in body.read(picture, survey.boxes, GLANCE, mirror=False):
-            joints.append(np.column_stack([reading.pose.xy, reading.pose.seen]))
-            wardrobes.append(Wardrobe.of(reading))
-        return cls(survey, picture.size, np.stack(joints), wardrobes, _ties(survey.boxes, survey.regions))
+    def of(cls, survey: Survey, glances: Sequence[Reading]) -> Self:
+        """`glances` has one for each of the survey's people."""
+        joints = np.stack([np.column_stack([each.pose.xy, each.pose.seen]) for each in glances])
+        wardrobes = [Wardrobe.of(each) for each in glances]
+        return cls(survey, glances[0].picture.size, joints, wardrobes, _ties(survey.boxes, survey.regions))
 
     @cached_property
     def layout(self) -> Tensor:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from deixis.geometry import Box, pairwise_iou
 from deixis.models.compact.attributes import attributes_of
-from deixis.models.compact.body import Body
+from deixis.models.compact.body import Body, Reading
 from deixis.models.compact.captions import candidate_phrases, caption_of, counted_phrase
 from deixis.models.compact.chooser import LIKELY, Choice, Chooser
 from deixis.models.compact.chooser_network import ChooserNetwork
@@ -60,7 +60,7 @@ class Compact(Model):
     def pointer(self) -> "Pointer":
         from deixis.models.compact.pointing.pointer import Pointer
 
-        return Pointer(self._detector, self.surveyor, self.body)
+        return Pointer(self._detector, self.surveyor, self.body, self.queries)
 
     def _look(self, picture: Image.Image, path: str | None) -> Scene:
         return CompactScene(self, picture, path)
@@ -68,11 +68,7 @@ class Compact(Model):
     def _eyes(self) -> Eyes:
         from deixis.models.compact.eyes import CompactEyes
 
-        def choose(picture: Image.Image, phrase: str) -> tuple[Sequence[Match], Sequence[Match]]:
-            scene = self._look(picture, None)
-            return scene.find(phrase).matches, scene.describe(caption=False).matches
-
-        return CompactEyes(self.surveyor, self.body, choose)
+        return CompactEyes(self)
 
     def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
         from deixis.models.compact.pointing.watcher import CompactWatcher
@@ -92,8 +88,13 @@ class CompactScene(Scene):
         return self._model.surveyor.survey(self.picture)
 
     @cached_property
+    def glances(self) -> dict[Box, Reading]:
+        """At everyone who could be chosen."""
+        return {each.box: each for each in self._model.body.glance(self.picture, self._survey.boxes)}
+
+    @cached_property
     def _evidence(self) -> Evidence:
-        return Evidence.gather(self.picture, self._survey, self._model.body)
+        return Evidence.of(self._survey, [self.glances[box] for box in self._survey.boxes])
 
     @cached_property
     def _sight(self) -> "Sight":

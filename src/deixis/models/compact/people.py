@@ -136,8 +136,5 @@ def _tiles_worth_a_look(seen: Survey, view: Box, *, first: bool) -> list[Box]:
 
 def _whole_people(found: Survey, tile: Box, view: Box) -> Survey:
     """Leave out those whom the tile cuts through: its neighbour or the wider view has them whole."""
-    boxes = found.people.boxes
-    inner_edges = torch.tensor(tile) != torch.tensor(view)
-    reach = 0.015 * torch.tensor((tile.width, tile.height) * 2)
-    cut = (((boxes - torch.tensor(tile)).abs() < reach) & inner_edges).any(1)
-    return Survey(found.regions, found.people[~cut], found.chances[~cut])
+    whole = found.people.whole_in(tile, view)
+    return Survey(found.regions, found.people[whole], found.chances[whole])

@@ -42,16 +42,15 @@ class Wardrobe:
     @classmethod
     def of(cls, reading: Reading) -> Self:
         _, rows, columns = reading.chances.shape
-        window, size = Window.around(reading.box), (columns, rows)
         chances = reading.chances.numpy()
-        theirs = (chances[0] < 0.5) & window.covered_by(reading.box, size)
+        theirs = (chances[0] < 0.5) & Window.around(reading.box).covered_by(reading.box, (columns, rows))
         chances = chances[:, theirs]
         labels = chances[1:].argmax(0) + 1
         # Summed by label first. A product over all the pixels would wake NumPy's BLAS threads, which then
         # spin for long enough to slow all of torch's work that follows.
         sums = np.stack([np.bincount(labels, chance, len(PARTS)) for chance in chances])
         sizes = _MEMBERS @ np.bincount(labels, minlength=len(PARTS))
-        pairs = labels * len(SHADES) + shades_of(window.cut(reading.picture, size)[theirs])
+        pairs = labels * len(SHADES) + shades_of(reading.colours[theirs])
         counts = np.bincount(pairs, minlength=len(PARTS) * len(SHADES)).reshape(len(PARTS), -1)
         return cls(
             share=sizes / max(len(labels), 1),

@@ -17,7 +17,7 @@ from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.people import NO_POSES, PeopleReader
 from deixis.models.yourefit.storage import load_network
 from deixis.pointing.arms import POINTING
-from deixis.pointing.rays import cell_centres, miss
+from deixis.pointing.rays import heat_points, miss
 from deixis.pointing.results import Gesture, Parse, Referent
 from deixis.results import Match
 
@@ -68,7 +68,7 @@ def ray_heat(gesture: Gesture, degrees: float, size: tuple[int, int]) -> Floats:
     """A Gaussian in the angle from the arm's own direction, in a cone that opens at the fingertip."""
     onward = 2 * np.array(gesture.fingertip) - gesture.rays[-1].origin
     return np.asarray(
-        np.exp(-((miss(gesture.fingertip, tuple(onward), cell_centres(size)) / degrees) ** 2) / 2)
+        np.exp(-((miss(gesture.fingertip, tuple(onward), heat_points(size)) / degrees) ** 2) / 2)
     )
 
 

@@ -8,12 +8,10 @@ from PIL import Image, ImageDraw
 
 from deixis.anatomy import BONES
 from deixis.geometry import Box, Floats
+from deixis.models.imagenet import PADDING
 from deixis.results import SEEN
 
 AFFINITY_CHANNELS = 4
-
-PADDING = (124, 116, 104)
-"""ImageNet's mean colour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +71,7 @@ class View:
         return np.asarray(fitted if self.warp is None else fitted @ self.warp[:2, :2].T + self.warp[:2, 2])
 
     def box_to_square(self, box: Box) -> Box:
-        corners = self.to_square(np.array([(x, y) for x in box[::2] for y in box[1::2]]))
-        return Box(*corners.min(0).tolist(), *corners.max(0).tolist())
+        return Box.around(self.to_square(np.array([(x, y) for x in box[::2] for y in box[1::2]])))
 
     def boxes_to_picture(self, boxes: Floats) -> Floats:
         """(n, 4) corners in an unwarped square, clipped to the picture."""

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from deixis.models import imagenet
 from deixis.models.yourefit.anchors import ANCHORS
 from deixis.models.yourefit.architecture import STRIDE, Architecture
 from deixis.models.yourefit.darknet import Darknet
@@ -16,7 +17,6 @@ from deixis.models.yourefit.saliency import SaliencyNetwork
 from deixis.models.yourefit.text import Words
 from deixis.models.yourefit.video_heads import TemporalHead
 
-_MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _SALIENCY_CHANNELS = 8
 
 
@@ -88,5 +88,5 @@ class Network(nn.Module):
 
 def normalised(pixels: Tensor) -> Tensor:
     """(batch, side, side, 3) uint8 to (batch, 3, side, side) with ImageNet's mean and spread."""
-    mean, spread = torch.tensor((_MEAN, _SPREAD), device=pixels.device) * 255
+    mean, spread = torch.tensor((imagenet.MEAN, imagenet.SPREAD), device=pixels.device) * 255
     return pixels.sub(mean).div(spread).permute(0, 3, 1, 2)

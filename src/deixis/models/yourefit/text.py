@@ -1,5 +1,6 @@
 """Frozen BERT: a phrase as one vector a token."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,24 +50,20 @@ class TextEncoder:
         logging.disable_progress_bar()
         self._bert: Any = BertModel.from_pretrained(_folder(source), add_pooling_layer=False)
         self.width = int(self._bert.config.hidden_size)
-        self._kept: dict[tuple[int, ...], Tensor] = {}
+        self._vectors = lru_cache(_MOST_KEPT)(self._encode)
 
     @torch.no_grad()
     def __call__(self, ids: Tensor) -> Words:
         """The mean of the last four layers, for (phrases, 20) ids."""
-        keys = [tuple(row) for row in ids.tolist()]
-        if len(self._kept) > _MOST_KEPT:
-            self._kept.clear()
-        if new := [key for key in dict.fromkeys(keys) if key not in self._kept]:
-            # One at a time and in float32, so that a vector never depends on when it was first needed.
-            with torch.autocast(ids.device.type, enabled=False):
-                self._kept |= {key: self._encode(ids.new_tensor(key)) for key in new}
+        vectors = [self._vectors(tuple(filter(None, row)), ids.device) for row in ids.tolist()]
         places, lengths = torch.arange(TOKENS, device=ids.device), (ids > 0).sum(1, keepdim=True)
-        return Words(torch.stack([self._kept[key] for key in keys]), (places > 0) & (places < lengths - 1))
+        return Words(torch.stack(vectors), (places > 0) & (places < lengths - 1))
 
-    def _encode(self, ids: Tensor) -> Tensor:
-        layers = self._bert.to(ids.device)(ids[ids > 0][None], output_hidden_states=True).hidden_states
-        vectors = torch.cat(layers[-_LAYERS:]).mean(0)
+    def _encode(self, ids: tuple[int, ...], device: torch.device) -> Tensor:
+        """One phrase at a time and in float32, so that a vector never depends on when it was first needed."""
+        with torch.autocast(device.type, enabled=False):
+            output = self._bert.to(device)(torch.tensor([ids], device=device), output_hidden_states=True)
+        vectors = torch.cat(output.hidden_states[-_LAYERS:]).mean(0)
         return torch.nn.functional.pad(vectors, (0, 0, 0, TOKENS - len(vectors)))
 
 

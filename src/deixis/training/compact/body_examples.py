@@ -22,7 +22,8 @@ from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.media.images import read_image
 from deixis.models.compact.body_network import COVERS, REGIONS
-from deixis.models.compact.crops import PADDING, Size, Window, body_input
+from deixis.models.compact.crops import Size, Window, body_input
+from deixis.models.imagenet import PADDING
 from deixis.training.compact.body_phases import Phase
 from deixis.training.loop import Batch, Batches
 

@@ -95,7 +95,8 @@ class ExampleMaker:
         return examples
 
     def _gather(self, picture: Image.Image) -> Evidence:
-        return Evidence.gather(picture, self._surveyor.survey(picture, closer=False), self._body)
+        survey = self._surveyor.survey(picture, closer=False)
+        return Evidence.of(survey, self._body.glance(picture, survey.boxes))
 
     def _examples(
         self, evidence: Evidence, claims: Iterable[Claim], held_out: bool, cast: Sequence[Box] | None = None

@@ -6,6 +6,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
+from deixis.models import imagenet
 from deixis.models.hub import Repository
 from deixis.models.refhcm.network import Config, Network
 from deixis.models.refhcm.parsing import Queries
@@ -17,8 +18,6 @@ from deixis.models.weights import read_weights
 
 RESNET_50 = Repository("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")
 BART = Repository("facebook/bart-base", "aadd2ab0ae0c8268c7c9693540e9904811f36177")
-
-_IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @torch.no_grad()
@@ -84,7 +83,7 @@ def _load_resnet(resnet: ResNet) -> None:
     weights = read_weights(RESNET_50.fetch("model.safetensors"))
     resnet.load_state_dict({name: weights[name] for name in resnet.state_dict()})
     # RefHCM's pixels run from -1 to 1. The first layer takes up the difference from ImageNet's scaling.
-    mean, spread = torch.tensor((_IMAGENET_MEAN, _IMAGENET_SPREAD))[..., None, None]
+    mean, spread = torch.tensor((imagenet.MEAN, imagenet.SPREAD))[..., None, None]
     assert resnet.bn1.running_mean is not None
     resnet.bn1.running_mean -= (resnet.conv1.weight * (0.5 - mean) / spread).sum((1, 2, 3))
     resnet.conv1.weight *= 0.5 / spread

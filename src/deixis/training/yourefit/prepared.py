@@ -47,7 +47,7 @@ class PreparedActs(Acts):
             self._stills.append((still.text or "", [_Stored(store.still(still.image), still.box)]))
         ordered = sorted(data.segments, key=lambda segment: segment.video)
         videos = [(video, list(segments)) for video, segments in groupby(ordered, lambda each: each.video)]
-        for video, segments in tracked(videos, "preparing videos") if videos else ():
+        for video, segments in tracked(videos, "preparing videos"):
             frames = list(store.video(video, segments))
             for segment in segments:
                 shots = [

@@ -19,8 +19,7 @@ def follow(cast: Cast, before: Image.Image, after: Image.Image) -> Cast:
     people = []
     for person in cast.people:
         own = [moved for hand, moved in moves if hand.iou(person) > 0]
-        corners = np.reshape([find_again(person, before, after) or person, *own], (-1, 2))
-        people.append(Box(*corners.min(0).tolist(), *corners.max(0).tolist()))
+        people.append(Box.around([find_again(person, before, after) or person, *own]))
     return replace(cast, people=people, hands=[moved for _, moved in moves])
 
 

@@ -97,7 +97,7 @@ def _has_head(person: Reading, faces: Sequence[Box]) -> bool:
 def _reaching_in(hand: Box, arms: Sequence[Box], size: tuple[int, int]) -> Box | None:
     """The box of the hand with its arm, if that comes in over the picture's edge."""
     for arm in (*(arm for arm in arms if _holds(arm, hand) and arm.area < 8 * hand.area), hand):
-        box = Box(*np.minimum(arm, hand)[:2].tolist(), *np.maximum(arm, hand)[2:].tolist())
+        box = Box.around([arm, hand])
         if min(box.x1, box.y1, size[0] - box.x2, size[1] - box.y2) < _AT_EDGE * max(size):
             return box
     return None

@@ -11,9 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from deixis.anatomy import JOINT
-from deixis.geometry import Box, Floats, pairwise_inside
+from deixis.geometry import Box, Floats, cell_shares, pairwise_inside
 from deixis.models.compact.body import Reading
-from deixis.models.compact.crops import cell_shares
 from deixis.pointing.arms import SIDES, Arm, torso_length
 from deixis.pointing.rays import make_ray
 from deixis.pointing.results import Gesture, Point

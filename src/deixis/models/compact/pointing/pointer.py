@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from PIL import Image
 
 from deixis.geometry import Box, Floats, pairwise_iou
@@ -36,10 +35,9 @@ class Sight:
 
 
 class Pointer:
-    def __init__(self, detector: Detector, surveyor: Surveyor, body: Body) -> None:
-        self._detector, self.surveyor = detector, surveyor
-        self._queries = Queries(detector)
-        self.reader = GestureReader(body, self._queries)
+    def __init__(self, detector: Detector, surveyor: Surveyor, body: Body, queries: Queries) -> None:
+        self._detector, self.surveyor, self._queries = detector, surveyor, queries
+        self.reader = GestureReader(body, queries)
 
     def see(self, picture: Image.Image, survey: Survey) -> Sight:
         return Sight(picture, survey, self.reader.read(picture, self.reader.cast(survey)))
@@ -108,9 +106,7 @@ class Pointer:
         """The regions of a window, without those that its edges cut through."""
         if window not in sight.closer:
             regions = self._detector.look(sight.picture, window)
-            inner = torch.tensor(window) != torch.tensor((0, 0, *sight.picture.size))
-            cut = (((regions.boxes - torch.tensor(window)).abs() < 0.015 * window.width) & inner).any(1)
-            sight.closer[window] = regions[~cut]
+            sight.closer[window] = regions[regions.whole_in(window, Box(0, 0, *sight.picture.size))]
         return sight.closer[window]
 
 

@@ -8,6 +8,7 @@ from deixis.geometry import Floats
 from deixis.models.compact.detector import Regions
 from deixis.models.compact.phrases import is_common_word
 from deixis.models.compact.queries import Queries
+from deixis.text import with_article
 
 # The detector has no score for "any object", so the best of many everyday ones stands in for it.
 _THINGS = (
@@ -50,7 +51,7 @@ def named(thing: str) -> str:
     """The form of query that the detector was trained on. Asked for "cups", it boxes all of them at once."""
     if _split(thing)[0].rpartition(" ")[2] in _PAIRS:
         return thing
-    return f"{'an' if thing[0] in 'aeiou' else 'a'} {singular(thing)}"
+    return with_article(singular(thing))
 
 
 def _split(thing: str) -> tuple[str, str]:

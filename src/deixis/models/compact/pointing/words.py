@@ -68,7 +68,7 @@ def _grouped(boxes: Floats, looks: Floats) -> Candidates:
     boxes, looks = boxes[likely], looks[likely]
     count, labels = connected_components(pairwise_iou([Box(*box).grown(1.1) for box in boxes], boxes) > 0)
     groups = [labels == label for label in range(count)]
-    unions = [(*boxes[group, :2].min(0), *boxes[group, 2:].max(0)) for group in groups]
+    unions = [Box.around(boxes[group]) for group in groups]
     return Candidates(
         np.vstack([np.reshape(unions, (-1, 4)), rest.boxes]),
         np.concatenate([[looks[group].max() for group in groups], rest.looks]),
