@@ -84,6 +84,7 @@ class _Worker:
 def _connected(address: str) -> Iterator[Any]:
     """A cluster of our own listens on loopback alone, needs a token, and contacts nobody."""
     with ExitStack() as stack:
+        # Ray would log a false alarm, about the worker's arguments, as an error.
         settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_BACKEND_LOG_LEVEL": "fatal"}
         if address == LOCAL:
             settings |= {

@@ -162,7 +162,7 @@ def _draft(
     if not (out / DRAFTS).exists():
         _refuse_existing(out.glob(f"{kind.removesuffix('ref')}*_*.jsonl"))
     if not draft(kind, subjects, Client(endpoint, vlm, out / REPLIES), Workspace(out), parallel):
-        raise InputError("nothing was written: nobody was found, or the model declined every request")
+        raise InputError("nothing was written: no readable picture has anyone in it, or the model declined")
     _finish(out)
 
 
