@@ -139,20 +139,26 @@ class Floor:
         self.passes = Counter()
         for name in ("encoder.embed_images", "encoder", "decoder"):
             model.network.get_submodule(name).register_forward_hook(partial(self._count, name))
-        with torch.device("meta"):
-            network = Network(model.network.config).eval()
-            pixels = torch.empty(1, 3, *[network.config.image_size] * 2)
+        with torch.device("meta"), torch.no_grad():
+            network = Network(model.network.config).eval().requires_grad_(False)
+            side = network.config.image_size
             prompt = network.batch([phrase_prompt(model.text, "rkpt", PHRASE)])
-        with FlopCounterMode(display=False) as seeing:
-            patches = network.see(pixels)
-        with FlopCounterMode(display=False) as encoding:
-            memory = network.remember(network.encode(patches, prompt))
+            with FlopCounterMode(display=False) as seeing:
+                patches = network.see(torch.empty(1, 3, side, side))
+            with FlopCounterMode(display=False) as encoding:
+                memory = network.remember(network.encode(patches, prompt))
         # A step reads its layers' weights, but for the two whose products the memory already holds.
         layers = dict(network.decoder.layers.named_parameters())
         read = [layers[name] for name in layers if not re.search(r"encoder_attn\.[kv]_proj", name)]
         values = sum(each.numel() for each in chain(read, *memory.layers))
         products, reading = product_rate(dtype), read_rate()
         print(f"{products / 1e9:.0f} GFLOP and {reading / 1e9:.0f} GB a second")
+        work = (counter.get_total_flops() / 1e9 for counter in (seeing, encoding))
+        print(
+            "{:.0f} GFLOP a picture, {:.0f} a prompt; {:.0f} million values a step".format(
+                *work, values / 1e6
+            )
+        )
         self._seconds = {
             "encoder.embed_images": seeing.get_total_flops() / products,
             "encoder": encoding.get_total_flops() / products,

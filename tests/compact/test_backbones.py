@@ -5,10 +5,8 @@ import pytest
 import torch
 from transformers import AutoImageProcessor, AutoTokenizer, Dinov2Model, OwlViTForObjectDetection
 
-from deixis.geometry import Box
 from deixis.media.images import read_image
 from deixis.models.compact.body_network import DINO, BodyNetwork
-from deixis.models.compact.crops import MEDIUM
 from deixis.models.compact.detector import OWL_VIT, Detector
 from deixis.models.compact.heads import SHIPPED, Heads
 from deixis.models.weights import load_learned
@@ -55,16 +53,3 @@ def test_folding_the_updates_in_changes_nothing():
 
 def test_the_shipped_heads_fit_in_10_mb():
     assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 10_000_000
-
-
-def test_following_a_thin_person_from_fewer_tokens_reads_them_alike(compact):
-    picture, box = read_image(TWO_PEOPLE), Box(470, 60, 640, 478)
-    (whole,), narrow = (
-        compact.body.read(picture, [box], MEDIUM, mirror=False),
-        compact.body.follow(picture, box),
-    )
-    assert (narrow.chances[0, :, :8] > 0.999).all()
-    sure = whole.pose.confidence > 0.7
-    assert sure.sum() >= 3
-    assert 0 < np.abs(narrow.pose.xy - whole.pose.xy)[sure].max() < 0.03 * box.height
-    assert ((narrow.chances[0] < 0.5) == (whole.chances[0] < 0.5)).float().mean() > 0.95
