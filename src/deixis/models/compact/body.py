@@ -1,6 +1,6 @@
 """Pose and parts for the person in a box."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from deixis.models.compact.body_network import (
     locate_joints,
     part_probabilities,
 )
-from deixis.models.compact.crops import DETAILED, GLANCE, MEDIUM, Size, Window, body_input
+from deixis.models.compact.crops import DETAILED, GLANCE, Size, Window, body_input
 from deixis.models.compact.edges import snap_to_edges
 from deixis.models.weights import Weights, load_learned
 from deixis.results import Parts, Pose
@@ -72,36 +72,29 @@ class Body:
         self._network.freeze(device, dtype, int8=int8)
         self._network.to(device)
 
+    @torch.no_grad()
     def read(
         self, picture: Image.Image, boxes: Sequence[Box], size: Size = DETAILED, *, mirror: bool = True
     ) -> list[Reading]:
         """One reading a box. `mirror` averages each with its mirror image's, at twice the cost."""
-        together, run = (_BATCH // 2, self._both_ways) if mirror else (_BATCH, self._network)
-        groups = (boxes[start : start + together] for start in range(0, len(boxes), together))
-        return [reading for group in groups for reading in self._read(picture, group, size, run)]
+        readings = []
+        together = _BATCH // 2 if mirror else _BATCH
+        for start in range(0, len(boxes), together):
+            group = boxes[start : start + together]
+            pixels = np.stack([body_input(picture, box, Window.around(box), size) for box in group])
+            crops = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2)
+            maps = self._both_ways(crops) if mirror else self._network(crops)
+            places, confidences = locate_joints(maps.joints).cpu(), maps.confidence.sigmoid().cpu()
+            chances = part_probabilities(maps.parts).cpu()
+            readings += [
+                Reading(picture, box, _pose(picture, box, places[index], confidences[index]), chances[index])
+                for index, box in enumerate(group)
+            ]
+        return readings
 
     def glance(self, picture: Image.Image, boxes: Sequence[Box]) -> list[Reading]:
         """The cheapest readings, for telling many people apart."""
         return self.read(picture, boxes, GLANCE, mirror=False)
-
-    def follow(self, picture: Image.Image, box: Box) -> Reading:
-        """A cheap reading, for someone whose box is known from the frame before."""
-        # A crop larger than the person's own pixels would show the network nothing more.
-        size = GLANCE if Window.around(box).height <= GLANCE[1] else MEDIUM
-        return self._read(picture, [box], size, self._network.narrowly)[0]
-
-    @torch.no_grad()
-    def _read(
-        self, picture: Image.Image, boxes: Sequence[Box], size: Size, run: Callable[[Tensor], BodyMaps]
-    ) -> list[Reading]:
-        pixels = np.stack([body_input(picture, box, Window.around(box), size) for box in boxes])
-        maps = run(torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2))
-        places, confidences = locate_joints(maps.joints).cpu(), maps.confidence.sigmoid().cpu()
-        chances = part_probabilities(maps.parts).cpu()
-        return [
-            Reading(picture, box, _pose(picture, box, places[index], confidences[index]), chances[index])
-            for index, box in enumerate(boxes)
-        ]
 
     def _both_ways(self, crops: Tensor) -> BodyMaps:
         maps: BodyMaps = self._network(torch.cat([crops, crops.flip(3)]))

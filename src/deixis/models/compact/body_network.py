@@ -38,7 +38,6 @@ _USUAL_TOKENS = 600  # two detailed crops
 _FROZEN_LAYERS = 3  # their features are general, and leaving them be saves a quarter of the backward pass
 _PACE = 0.2  # scales the low-rank updates; much more, and they swamp what DINOv2 knows
 _TAPS = (5, 8, 11)  # earlier layers keep the edges that the last has abstracted away
-_NOWHERE = -30.0  # a logit
 _PEAK_BLUR, _PEAK_RADIUS = 0.045, 0.08  # in window heights
 _MEAN, _SPREAD = (*imagenet.MEAN, 0.0), (*imagenet.SPREAD, 1.0)  # the fourth channel marks the box
 
@@ -107,14 +106,6 @@ class BodyNetwork(nn.Module):
         return BodyMaps(
             joints, confidence, self.part_maps(self.enlarge(features) + self.edges(colours)).float()
         )
-
-    def narrowly(self, crops: Tensor) -> BodyMaps:
-        """The same maps from fewer tokens: columns well clear of the box are taken to be empty."""
-        marked = crops[:, 3].amax((0, 1)).view(-1, _PATCH).amax(1) > 0
-        spare = max(0, int((marked | marked.flip(0)).int().argmax()) - 1)  # patches on each side
-        maps: BodyMaps = self(crops[..., _PATCH * spare : crops.shape[3] - _PATCH * spare])
-        joints = F.pad(maps.joints, (4 * spare,) * 2, value=_NOWHERE)
-        return BodyMaps(joints, maps.confidence, F.pad(maps.parts, (8 * spare,) * 2, value=_NOWHERE))
 
     def freeze(self, device: torch.device, dtype: torch.dtype, *, int8: bool = False) -> None:
         """Get ready for inference: fold the low-rank updates into the weights, and lower the precision."""
@@ -205,9 +196,7 @@ class _Backbone(nn.Module):
     def forward(self, values: Tensor) -> list[Tensor]:
         """The tokens after each of `_TAPS`; the first token sums up the crop."""
         patches = self.patches(values[:, :3].to(self.patches.weight.dtype))
-        positions = self.get_buffer(f"positions_{values.shape[2]}")
-        cut_off = (positions.shape[3] - patches.shape[3]) // 2  # of a narrowed crop
-        grid = positions.narrow(3, cut_off, patches.shape[3]) + patches
+        grid = self.get_buffer(f"positions_{values.shape[2]}") + patches
         tokens = torch.cat([self.summary.expand(len(grid), -1, -1), grid.flatten(2).transpose(1, 2)], 1)
         in_box = F.pad(F.avg_pool2d(values[:, 3:], _PATCH).flatten(1), (1, 0))
         taps = []

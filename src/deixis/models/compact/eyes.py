@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from deixis.geometry import Box
 from deixis.models.compact.body import Reading
-from deixis.models.compact.crops import Window
+from deixis.models.compact.crops import GLANCE, MEDIUM, Window
 from deixis.models.compact.model import Compact, CompactScene
 from deixis.tracking.eyes import Sighting
 from deixis.tracking.looks import REGIONS, Look
@@ -38,7 +38,9 @@ class CompactEyes:
         return [_sighting(each, each.box, chance) for each, chance in zip(glances, chances, strict=True)]
 
     def follow(self, picture: Image.Image, box: Box) -> Sighting:
-        reading = self._model.body.follow(picture, box)
+        # A crop larger than the person's own pixels would show the network nothing more.
+        size = GLANCE if Window.around(box).height <= GLANCE[1] else MEDIUM
+        (reading,) = self._model.body.read(picture, [box], size, mirror=False)
         filled = _filled_box(reading)
         surest = float(np.sort(reading.pose.confidence)[-4:].mean())
         return _sighting(reading, filled or box, surest if filled else 0.0)
