@@ -11,9 +11,7 @@ from deixis.errors import InputError
 
 _FIRST_CHARACTER, _BITS = ord("0"), 5
 _NEGATIVE, _MORE = 0x10, 0x20
-_LONGEST_OUTLINE = (
-    10_000_000  # pixels; pycocotools takes 80 bytes for each, and never checks that it got them
-)
+_LONGEST_OUTLINE = 10_000_000  # pixels; pycocotools allocates for each, and never checks that it could
 
 
 def decode_mask(runs: Mapping[str, Any], size: tuple[int, int]) -> NDArray[np.bool_]:

@@ -70,15 +70,17 @@ def test_pose(scene):
     assert not pose.seen[13:].any()  # knees and ankles are below the picture
 
 
+def test_hair_is_told_from_the_face(scene):
+    parts = scene.describe(PEOPLE["astronaut"], parts=True, caption=False).matches[0].parts
+    assert [PARTS[parts.labels[y, x]] for x, y in ((210, 125), (205, 35))] == ["face", "hair"]
+
+
 def test_parts_are_one_persons_alone(scene):
     # A loose box, which takes in some of the neighbour.
     parts = scene.describe((10, 10, 520, 480), parts=True, caption=False).matches[0].parts
     assert parts.labels.shape == (480, 960)
-    assert [PARTS[parts.labels[y, x]] for x, y in ((210, 125), (205, 35), (20, 20))] == [
-        "face",
-        "hair",
-        "background",
-    ]
+    assert [PARTS[parts.labels[y, x]] for x, y in ((210, 125), (20, 20))] == ["face", "background"]
+    assert parts.mask("hair", "hat")[35, 205]
     assert parts.mask("upper_clothes", "coat", "dress")[320, 190]
     assert parts.mask()[:, 485:].mean() < 0.01
 

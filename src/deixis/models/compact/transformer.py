@@ -29,7 +29,7 @@ class Layer(nn.Module):
         self.expand = nn.Linear(width, 4 * width)
         self.shrink = nn.Linear(4 * width, width)
         self.activation = activation
-        self._dtype: torch.dtype | None = None
+        self._dtype: torch.dtype | None = None  # until `prepare` fixes it, autocast decides
 
     def forward(self, tokens: Tensor, *, causal: bool = False) -> Tensor:
         """(batch, length, width) to the same.
