@@ -15,7 +15,7 @@ from pathlib import Path
 from unit import cpu_name, peak_memory, seconds, unit
 
 import deixis
-from deixis.datasets.pointing import read_pointing
+from deixis.datasets.readers.pointing import read_pointing
 from deixis.evaluation.pointing import Scores, score_model, score_video
 from deixis.media.video import Frame, frame_times, read_frames
 from deixis.pointing.watching import FRAME_RATE

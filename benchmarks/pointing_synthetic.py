@@ -12,18 +12,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from deixis.datasets.pointing import Segment
-from deixis.datasets.pointing_scenes import SIDE, make_clip, make_still
+from deixis.datasets.readers.pointing import Segment
+from deixis.datasets.synthetic.pointing_scenes import SIDE, make_clip, make_still
+from deixis.evaluation.metrics.pointing import Attempt
 from deixis.evaluation.pointing import Scores, score_video
-from deixis.evaluation.pointing_metrics import Attempt
 from deixis.evaluation.pointing_plot import plot_roc
 from deixis.media.video import Frame
-from deixis.models.folders import read_manifest
-from deixis.models.yourefit.architecture import choose_architecture
 from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.model import YouRefIt
+from deixis.models.yourefit.modeling.architecture import choose_architecture
 from deixis.models.yourefit.people import People
 from deixis.models.yourefit.storage import load_network
+from deixis.runtime.folders import read_manifest
 from deixis.training.yourefit.recipe import Recipe, train_yourefit
 
 STILL_RUNS = ("full", "resc-inpaint", "no-language")

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from unit import seconds
 
-from deixis.models.packing import FusedInt8Linear, PackedLinear, can_pack
+from deixis.runtime.packing import FusedInt8Linear, PackedLinear, can_pack
 
 _SIDE = 2048
 

@@ -26,19 +26,19 @@ from torch.utils.flop_counter import FlopCounterMode
 from unit import cpu_name, peak_memory, seconds, unit
 
 from deixis.geometry import Box
-from deixis.models.hardware import choose_device, fastest_dtype
 from deixis.models.interface import Details
-from deixis.models.refhcm.coordinates import merge_box, merge_keypoints
-from deixis.models.refhcm.decoding import Person
-from deixis.models.refhcm.folder import Bundle
+from deixis.models.refhcm.generation.decoding import Person
+from deixis.models.refhcm.generation.rules import BoxGrammar, CaptionRules, KeypointGrammar
+from deixis.models.refhcm.generation.search import beam_search, output_rows
 from deixis.models.refhcm.model import RefHCM
-from deixis.models.refhcm.network import Config, Network
-from deixis.models.refhcm.prompts import phrase_prompt
-from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, KeypointGrammar
-from deixis.models.refhcm.search import beam_search, output_rows
-from deixis.models.refhcm.sources import read_bundle
-from deixis.models.refhcm.vocabulary import BINS, BOS, EOS, TextCodec
-from deixis.models.refhcm.vqvae import VQVAE, VQConfig
+from deixis.models.refhcm.modeling.network import Config, Network
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.storage.sources import read_bundle
+from deixis.models.refhcm.tokens.coordinates import merge_box, merge_keypoints
+from deixis.models.refhcm.tokens.prompts import phrase_prompt
+from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, EOS, TextCodec
+from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig
+from deixis.runtime.hardware import choose_device, fastest_dtype
 
 AUTHORS = {"REC": 75, "RKpt": 247, "RPar": 228, "RHrc": 196, "QPG": 376}
 """In M: their code at full size with random weights, float32, beam 5, 2 threads."""

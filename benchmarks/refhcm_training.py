@@ -16,16 +16,16 @@ import typer
 
 import deixis
 from deixis.anatomy import PARTS
-from deixis.datasets.example_files import write_examples
-from deixis.datasets.examples import Example
+from deixis.datasets.examples.example import Example
+from deixis.datasets.examples.files import write_examples
+from deixis.datasets.examples.model_labels import ModelLabels
+from deixis.datasets.examples.sources import open_examples
 from deixis.datasets.folder import DataFolder
-from deixis.datasets.model_labels import ModelLabels
-from deixis.datasets.sources import open_examples
-from deixis.evaluation import paper_metrics as paper
-from deixis.evaluation.intervals import Figure, from_counts, mean
-from deixis.models.refhcm.coordinates import merge_box
-from deixis.models.refhcm.folder import read_stored_vqvae
-from deixis.models.refhcm.parsing import dispense_parts, merge_parts
+from deixis.evaluation.metrics import paper
+from deixis.evaluation.metrics.intervals import Figure, from_counts, mean
+from deixis.models.refhcm.storage.folder import read_stored_vqvae
+from deixis.models.refhcm.tokens.coordinates import merge_box
+from deixis.models.refhcm.tokens.parsing import dispense_parts, merge_parts
 from deixis.training.refhcm.recipe import train_refhcm
 from deixis.training.refhcm.settings import Settings
 

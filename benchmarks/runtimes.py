@@ -17,9 +17,9 @@ from onnxruntime.quantization import quantize_dynamic
 from torch import nn
 from unit import cpu_name, seconds, unit
 
-from deixis.models.compact.transformer import Layer
-from deixis.models.hardware import fastest_dtype
-from deixis.models.packing import has_int8, has_vnni
+from deixis.runtime.hardware import fastest_dtype
+from deixis.runtime.packing import has_int8, has_vnni
+from deixis.runtime.transformer import Layer
 
 CPU = torch.device("cpu")
 

@@ -21,12 +21,12 @@ from unit import cpu_name, peak_memory, seconds, unit
 
 import deixis
 from deixis.datasets.folder import DataFolder
-from deixis.evaluation.keypoints import keypoint_ap, posed_people
+from deixis.evaluation.benchmarks.keypoints import keypoint_ap, posed_people
 from deixis.media.images import read_image
 from deixis.models.compact.crops import Window
 from deixis.models.compact.detector import OWL_VIT
-from deixis.models.hardware import fastest_dtype
-from deixis.models.packing import has_int8, has_vnni
+from deixis.runtime.hardware import fastest_dtype
+from deixis.runtime.packing import has_int8, has_vnni
 from deixis.samples import DEMO_PHRASE, TWO_PEOPLE
 
 HERE, CPU = Path(__file__).parent, torch.device("cpu")

@@ -20,7 +20,7 @@ from unit import cpu_name, peak_memory, unit
 
 import deixis
 from deixis.datasets.folder import DataFolder
-from deixis.datasets.label_maps import box_around
+from deixis.datasets.readers.label_maps import box_around
 from deixis.media.video import read_frames
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)

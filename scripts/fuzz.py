@@ -25,19 +25,19 @@ from PIL import Image
 
 import deixis
 from deixis.apps.batch import read_requests
-from deixis.datasets.checking import check
-from deixis.datasets.coco import read_coco
-from deixis.datasets.pointing import read_pointing
+from deixis.datasets.examples.checking import check
+from deixis.datasets.readers.coco import read_coco
+from deixis.datasets.readers.pointing import read_pointing
 from deixis.evaluation.suite import read_predictions
 from deixis.export import Export
-from deixis.models.refhcm import coordinates, parsing
-from deixis.models.refhcm.checkpoint import read_network
-from deixis.models.refhcm.folder import Bundle
-from deixis.models.refhcm.network import Config, Network
-from deixis.models.refhcm.prompts import phrase_prompt
-from deixis.models.refhcm.vocabulary import BINS, CODES, VOCABULARY, TextCodec
-from deixis.models.refhcm.vqvae import VQVAE, VQConfig
-from deixis.pickles import read_plain_pickle
+from deixis.io.pickles import read_plain_pickle
+from deixis.models.refhcm.modeling.network import Config, Network
+from deixis.models.refhcm.storage.checkpoint import read_network
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.tokens import coordinates, parsing
+from deixis.models.refhcm.tokens.prompts import phrase_prompt
+from deixis.models.refhcm.tokens.vocabulary import BINS, CODES, VOCABULARY, TextCodec
+from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig
 from deixis.pointing.parsing import parse_phrase
 from deixis.samples import TWO_PEOPLE
 

@@ -15,8 +15,8 @@ from playwright.sync_api import sync_playwright
 import deixis
 from deixis import Parts
 from deixis.apps.cli import main
-from deixis.datasets.example_files import write_examples
-from deixis.datasets.sources import open_examples
+from deixis.datasets.examples.files import write_examples
+from deixis.datasets.examples.sources import open_examples
 from deixis.samples import TWO_PEOPLE
 
 Outcome = namedtuple("Outcome", "status out err")

@@ -13,8 +13,8 @@ from pycocotools import mask as rle
 from deixis.anatomy import JOINT, JOINTS, PART, PARTS
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
+from deixis.io.run_lengths import decode_mask
 from deixis.media.images import MAX_PIXELS
-from deixis.run_lengths import decode_mask
 
 ANSWER_VERSION = 1
 

@@ -9,7 +9,7 @@ from deixis.media.images import read_image
 from deixis.models.compact.body_network import DINO, BodyNetwork
 from deixis.models.compact.detector import OWL_VIT, Detector
 from deixis.models.compact.heads import SHIPPED, Heads
-from deixis.models.weights import load_learned
+from deixis.runtime.weights import load_learned
 from deixis.samples import TWO_PEOPLE
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torchvision")

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from deixis.models.compact import transformer
-from deixis.models.packing import FusedInt8Linear, Int8Linear, has_int8
+from deixis.runtime import transformer
+from deixis.runtime.packing import FusedInt8Linear, Int8Linear, has_int8
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.skipif(not has_int8(CPU), reason="needs an x86 CPU")

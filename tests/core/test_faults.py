@@ -17,7 +17,7 @@ from PIL import Image
 
 from deixis.media.images import save_image
 from deixis.media.video_writer import writing_video
-from deixis.models.weights import write_weights
+from deixis.runtime.weights import write_weights
 from deixis.samples import TWO_PEOPLE
 
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import deixis
-from deixis.files import read_json_lines, replacing
-from deixis.models.folders import Manifest
+from deixis.io.files import read_json_lines, replacing
+from deixis.runtime.folders import Manifest
 
 
 def test_importing_and_help_load_no_torch():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pycocotools import mask as rle
 
 from deixis import InputError
-from deixis.run_lengths import decode_mask, fill_polygons
+from deixis.io.run_lengths import decode_mask, fill_polygons
 
 
 @given(

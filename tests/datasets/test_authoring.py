@@ -14,7 +14,7 @@ from deixis import Box
 from deixis.apps.verification import VerificationServer
 from deixis.datasets.authoring.prompts import DIMENSIONS
 from deixis.datasets.authoring.workspace import Decision, Workspace
-from deixis.datasets.sources import open_examples
+from deixis.datasets.examples.sources import open_examples
 
 COCO = "coco/annotations/person_keypoints_train2014.json"
 

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 from deixis import Box, InputError
-from deixis.datasets.example_files import example_to_dict, write_examples
-from deixis.datasets.examples import read_picture
-from deixis.datasets.places import mirror_text, place_phrases
-from deixis.datasets.sources import open_examples
-from deixis.evaluation.paper_metrics import DocumentFrequencies
-from deixis.pickles import read_plain_pickle
+from deixis.datasets.examples.example import read_picture
+from deixis.datasets.examples.files import example_to_dict, write_examples
+from deixis.datasets.examples.sources import open_examples
+from deixis.datasets.synthetic.places import mirror_text, place_phrases
+from deixis.evaluation.metrics.paper import DocumentFrequencies
+from deixis.io.pickles import read_plain_pickle
 
 SAVED = {
     "plain": {},

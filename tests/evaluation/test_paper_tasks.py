@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from deixis import Box, Match
-from deixis.datasets.example_files import write_examples
-from deixis.datasets.sources import open_examples
-from deixis.evaluation.caption_metrics import bleu, bleu_counts, rouge_l
+from deixis.datasets.examples.files import write_examples
+from deixis.datasets.examples.sources import open_examples
+from deixis.evaluation.metrics.captions import bleu, bleu_counts, rouge_l
 
 
 @pytest.fixture

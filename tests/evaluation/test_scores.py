@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from deixis import Box, Match, Parts, Pose
-from deixis.datasets.coco import Instance, Photo
 from deixis.datasets.folder import DataFolder
+from deixis.datasets.readers.coco import Instance, Photo
 from deixis.evaluation import suite
-from deixis.evaluation.choosing import count_detections
-from deixis.evaluation.intervals import mean
-from deixis.evaluation.keypoints import keypoint_ap, posed_people
+from deixis.evaluation.benchmarks.grounding import count_detections
+from deixis.evaluation.benchmarks.keypoints import keypoint_ap, posed_people
+from deixis.evaluation.metrics.intervals import mean
 
 
 def test_intervals_resample_photos_not_questions():

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from deixis import Box, InputError
-from deixis.datasets.pointing import read_pointing
+from deixis.datasets.authoring.pointing_drafts import draft_manifest
+from deixis.datasets.readers.pointing import read_pointing
+from deixis.evaluation.metrics.pointing import Attempt, accuracy_table, area_under, roc_curve
 from deixis.evaluation.pointing import score_model, score_predictions
-from deixis.evaluation.pointing_drafts import draft_manifest
-from deixis.evaluation.pointing_metrics import Attempt, accuracy_table, area_under, roc_curve
 from deixis.evaluation.pointing_plot import plot_roc
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from deixis import Box
-from deixis.datasets.pointing import read_pointing
+from deixis.datasets.readers.pointing import read_pointing
 from deixis.media.images import read_image
 from deixis.models.compact.pointing.things import named
 from deixis.samples import COFFEE, TWO_PEOPLE

@@ -6,10 +6,10 @@ import pytest
 import torch
 from PIL import Image
 
-from deixis.models.refhcm.folder import Bundle
-from deixis.models.refhcm.network import Config, Network
-from deixis.models.refhcm.vocabulary import TextCodec
-from deixis.models.refhcm.vqvae import VQVAE, VQConfig
+from deixis.models.refhcm.modeling.network import Config, Network
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.tokens.vocabulary import TextCodec
+from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig
 
 TINY = Config(
     width=32,

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deixis import Box, Parts
-from deixis.models.refhcm.coordinates import dispense_keypoints, locate_keypoints, merge_box
-from deixis.models.refhcm.keypoint_formats import FORMATS, KeypointCodec
-from deixis.models.refhcm.parsing import dispense_parts, framed_map
-from deixis.models.refhcm.search import Choice, Hypothesis
-from deixis.models.refhcm.vocabulary import CODES, EOS
-from deixis.models.refhcm.vqvae import VQVAE, VQConfig, one_hot
+from deixis.models.refhcm.generation.keypoint_formats import FORMATS, KeypointCodec
+from deixis.models.refhcm.generation.search import Choice, Hypothesis
+from deixis.models.refhcm.tokens.coordinates import dispense_keypoints, locate_keypoints, merge_box
+from deixis.models.refhcm.tokens.parsing import dispense_parts, framed_map
+from deixis.models.refhcm.tokens.vocabulary import CODES, EOS
+from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig, one_hot
 
 SIZE = (999, 999)
 joints = st.lists(

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deixis.geometry import Box
-from deixis.models.refhcm import coordinates, prompts
-from deixis.models.refhcm.parsing import Queries, dispense_parts, merge_parts, stretch
-from deixis.models.refhcm.vocabulary import BINS, BOS, CODES, EOS, PIECES, UNK
-from deixis.models.refhcm.vqvae import VQVAE, VQConfig
+from deixis.models.refhcm.tokens import coordinates, prompts
+from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts, merge_parts, stretch
+from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, CODES, EOS, PIECES, UNK
+from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig
 
 sizes = st.tuples(st.integers(1, 12000), st.integers(1, 12000))
 shares = st.floats(0, 1)

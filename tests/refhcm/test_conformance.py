@@ -14,20 +14,20 @@ from safetensors.torch import load_file
 
 import deixis
 from deixis.anatomy import JOINTS
-from deixis.evaluation import paper_metrics as metrics
+from deixis.evaluation.metrics import paper as metrics
 from deixis.geometry import Box
 from deixis.models.interface import Details
-from deixis.models.refhcm import coordinates, prompts
-from deixis.models.refhcm.checkpoint import read_network, read_vqvae
-from deixis.models.refhcm.decoding import REFERENCE_RULES, Person, ReferenceDecoding
-from deixis.models.refhcm.kernels import prepare
-from deixis.models.refhcm.network import token_losses
-from deixis.models.refhcm.parsing import Queries, dispense_parts
-from deixis.models.refhcm.positions import token_buckets
-from deixis.models.refhcm.resnet import merge_image
-from deixis.models.refhcm.rules import ReferenceRules
-from deixis.models.refhcm.search import beam_search
-from deixis.models.refhcm.vocabulary import BINS, BOS, CODES, EOS, PAD
+from deixis.models.refhcm.generation.decoding import REFERENCE_RULES, Person, ReferenceDecoding
+from deixis.models.refhcm.generation.kernels import prepare
+from deixis.models.refhcm.generation.rules import ReferenceRules
+from deixis.models.refhcm.generation.search import beam_search
+from deixis.models.refhcm.modeling.network import token_losses
+from deixis.models.refhcm.modeling.positions import token_buckets
+from deixis.models.refhcm.modeling.resnet import merge_image
+from deixis.models.refhcm.storage.checkpoint import read_network, read_vqvae
+from deixis.models.refhcm.tokens import coordinates, prompts
+from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts
+from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, CODES, EOS, PAD
 
 IMAGES = ("astronaut", "coffee")
 TASKS = ("rec", "rkpt", "rpar", "rpar_qpg", "rhrc")

@@ -11,11 +11,11 @@ import torch
 
 import deixis
 from deixis.errors import ModelError
-from deixis.models.hub import Repository
-from deixis.models.refhcm import checkpoint, sources
-from deixis.models.refhcm.folder import Bundle
-from deixis.models.refhcm.sources import read_bundle
-from deixis.models.refhcm.torch_files import StandIn, read_checkpoint
+from deixis.models.refhcm.storage import checkpoint, sources
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.storage.sources import read_bundle
+from deixis.models.refhcm.storage.torch_files import StandIn, read_checkpoint
+from deixis.runtime.hub import Repository
 
 
 @pytest.fixture

@@ -11,15 +11,15 @@ from PIL import Image
 import deixis
 from deixis.errors import InputError, ModelError
 from deixis.geometry import Box
-from deixis.models.refhcm import prompts
-from deixis.models.refhcm.coordinates import merge_box, merge_keypoints
-from deixis.models.refhcm.folder import Bundle
+from deixis.models.refhcm.generation.rules import CaptionRules
 from deixis.models.refhcm.model import RefHCM
-from deixis.models.refhcm.network import Network
-from deixis.models.refhcm.parsing import Queries, dispense_parts
-from deixis.models.refhcm.resnet import merge_image
-from deixis.models.refhcm.rules import CaptionRules
-from deixis.models.refhcm.vocabulary import BOS, CODES, EOS, PAD
+from deixis.models.refhcm.modeling.network import Network
+from deixis.models.refhcm.modeling.resnet import merge_image
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.tokens import prompts
+from deixis.models.refhcm.tokens.coordinates import merge_box, merge_keypoints
+from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts
+from deixis.models.refhcm.tokens.vocabulary import BOS, CODES, EOS, PAD
 from deixis.results import Answer
 
 EVERYTHING = {"pose": True, "parts": True, "caption": True}

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from deixis.models.refhcm.kernels import prepare
-from deixis.models.refhcm.network import Config, Network, Past, token_losses
-from deixis.models.refhcm.parsing import Queries
-from deixis.models.refhcm.positions import PATCH_BUCKETS, SelfBias
-from deixis.models.refhcm.vocabulary import BINS, PAD
+from deixis.models.refhcm.generation.kernels import prepare
+from deixis.models.refhcm.modeling.network import Config, Network, Past, token_losses
+from deixis.models.refhcm.modeling.positions import PATCH_BUCKETS, SelfBias
+from deixis.models.refhcm.tokens.parsing import Queries
+from deixis.models.refhcm.tokens.vocabulary import BINS, PAD
 
 PIXELS = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 PROMPTS = torch.tensor([[0, 10, 11, 12, 13, 2], [0, 20, 2, PAD, PAD, PAD]])

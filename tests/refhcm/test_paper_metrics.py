@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from deixis.errors import InputError
-from deixis.evaluation import paper_metrics as metrics
+from deixis.evaluation.metrics import paper as metrics
 from deixis.geometry import Box
 
 TRUTH = Box(0, 0, 100, 100)

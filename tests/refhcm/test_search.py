@@ -7,11 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deixis.errors import ModelError
-from deixis.models.refhcm.confidence import box_score, joint_scores
-from deixis.models.refhcm.coordinates import locate_keypoints, merge_keypoints
-from deixis.models.refhcm.rules import BoxGrammar, CaptionRules, CodeGrammar, KeypointGrammar, ReferenceRules
-from deixis.models.refhcm.search import Choice, Hypothesis, beam_search
-from deixis.models.refhcm.vocabulary import BINS, BOS, CODES, EOS, PIECES
+from deixis.models.refhcm.generation.confidence import box_score, joint_scores
+from deixis.models.refhcm.generation.rules import (
+    BoxGrammar,
+    CaptionRules,
+    CodeGrammar,
+    KeypointGrammar,
+    ReferenceRules,
+)
+from deixis.models.refhcm.generation.search import Choice, Hypothesis, beam_search
+from deixis.models.refhcm.tokens.coordinates import locate_keypoints, merge_keypoints
+from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, CODES, EOS, PIECES
 
 BOX = (BINS[100], BINS[100], BINS[500], BINS[900])
 

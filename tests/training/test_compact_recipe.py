@@ -4,7 +4,7 @@ import torch
 import deixis
 from deixis.anatomy import JOINT
 from deixis.datasets.folder import DataFolder
-from deixis.datasets.outfits import Outfit
+from deixis.datasets.synthetic.outfits import Outfit
 from deixis.media.images import read_image
 from deixis.models.compact.heads import Heads
 from deixis.samples import TWO_PEOPLE

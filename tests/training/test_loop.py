@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from deixis import InputError, ModelError
-from deixis.models.weights import read_weights
+from deixis.runtime.weights import read_weights
 from deixis.training.checkpoints import CHECKPOINT
 from deixis.training.loop import Batches, Objective, Schedule, train
 from deixis.training.runs import open_run

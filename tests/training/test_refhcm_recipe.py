@@ -7,14 +7,14 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import deixis
-from deixis.datasets.sources import open_examples
+from deixis.datasets.examples.sources import open_examples
 from deixis.errors import ModelError, UnsupportedError
-from deixis.evaluation.paper_metrics import keypoint_similarity
-from deixis.models.refhcm.coordinates import dispense_box, merge_box
-from deixis.models.refhcm.folder import Bundle
-from deixis.models.refhcm.parsing import Queries, dispense_parts, merge_parts
-from deixis.models.refhcm.vocabulary import BINS, CODES, PAD, TextCodec
-from deixis.models.refhcm.vqvae import VQVAE
+from deixis.evaluation.metrics.paper import keypoint_similarity
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.tokens.coordinates import dispense_box, merge_box
+from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts, merge_parts
+from deixis.models.refhcm.tokens.vocabulary import BINS, CODES, PAD, TextCodec
+from deixis.models.refhcm.tokens.vqvae import VQVAE
 from deixis.training.refhcm import presets
 from deixis.training.refhcm.recipe import train_refhcm
 from deixis.training.refhcm.sequence_objective import SequenceObjective

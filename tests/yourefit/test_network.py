@@ -7,16 +7,16 @@ from PIL import Image
 
 from deixis import Box, ModelError
 from deixis.anatomy import JOINT
-from deixis.models.yourefit.anchors import anchor_losses, decode
-from deixis.models.yourefit.architecture import SIZES, Architecture
 from deixis.models.yourefit.baselines import mean_heat, ray_heat
-from deixis.models.yourefit.darknet import YOLOV3_VALUES, Darknet
-from deixis.models.yourefit.fusion import SubQueries, attention_penalty
-from deixis.models.yourefit.inputs import View
-from deixis.models.yourefit.network import Network
+from deixis.models.yourefit.modeling.anchors import anchor_losses, decode
+from deixis.models.yourefit.modeling.architecture import SIZES, Architecture
+from deixis.models.yourefit.modeling.darknet import YOLOV3_VALUES, Darknet
+from deixis.models.yourefit.modeling.fusion import SubQueries, attention_penalty
+from deixis.models.yourefit.modeling.inputs import View
+from deixis.models.yourefit.modeling.network import Network
+from deixis.models.yourefit.modeling.text import Words
+from deixis.models.yourefit.modeling.video_heads import TemporalHead
 from deixis.models.yourefit.people import inpaint
-from deixis.models.yourefit.text import Words
-from deixis.models.yourefit.video_heads import TemporalHead
 from deixis.pointing.rays import make_ray
 from deixis.pointing.results import Gesture
 from deixis.training.yourefit.augmentation import Change

@@ -9,8 +9,8 @@ from tokenizers import BertWordPieceTokenizer
 from transformers import BertConfig, BertModel
 
 import deixis
-from deixis.datasets.pointing_scenes import COLOURS, SHAPES, make_clip, make_still
-from deixis.models.yourefit.architecture import VARIANTS, choose_architecture
+from deixis.datasets.synthetic.pointing_scenes import COLOURS, SHAPES, make_clip, make_still
+from deixis.models.yourefit.modeling.architecture import VARIANTS, choose_architecture
 from deixis.models.yourefit.people import NO_POSES, People, PeopleReader
 from deixis.models.yourefit.storage import load_network
 from deixis.training.yourefit.recipe import Recipe, train_yourefit

@@ -1,1 +1,1 @@
-"""The ways in besides Python: the command line and batches."""
+"""What users run: the command line, batches, the web pages and the ComfyUI nodes."""

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from deixis.errors import DeixisError, InputError
 from deixis.export import Export
-from deixis.files import parse_object, read_json_lines, read_lines, writing_text
+from deixis.io.files import parse_object, read_json_lines, read_lines, writing_text
 from deixis.media.images import pictures_in, read_image
 from deixis.models import Model
 from deixis.models.requests import Answerer, Request

@@ -1,1 +1,1 @@
-"""One reader a data format."""
+"""Labelled data: reading it, making it, and laying it out."""

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from deixis.datasets.coco import Photo, read_coco
-from deixis.datasets.label_maps import (
+from deixis.datasets.readers.coco import Photo, read_coco
+from deixis.datasets.readers.label_maps import (
     ClothingClass,
     LabelledPhoto,
     read_clothing_classes,
     read_labelled_photos,
 )
-from deixis.datasets.phrases import Layout, Reference, read_absent, read_layouts, read_references
+from deixis.datasets.readers.phrases import Layout, Reference, read_absent, read_layouts, read_references
 from deixis.errors import InputError
 
 Record = TypeVar("Record")

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from deixis.datasets.pointing import PointingData, Segment, Still
+from deixis.datasets.readers.pointing import PointingData, Segment, Still
 from deixis.errors import InputError
-from deixis.evaluation.pointing_metrics import (
+from deixis.evaluation.metrics.pointing import (
     Attempt,
     accuracy_table,
     area_under,
     detection_scores,
     roc_curve,
 )
-from deixis.files import located, read_json_lines
 from deixis.geometry import Box, Floats
+from deixis.io.files import located, read_json_lines
 from deixis.media.images import read_image
 from deixis.media.video import Frame, read_frames
 from deixis.models import Model

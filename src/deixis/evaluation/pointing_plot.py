@@ -6,9 +6,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from deixis.errors import InputError
-from deixis.evaluation.pointing_metrics import area_under
-from deixis.files import replacing
+from deixis.evaluation.metrics.pointing import area_under
 from deixis.geometry import Floats
+from deixis.io.files import replacing
 
 
 def check_plot_format(path: Path) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from deixis.drawing import draw_thumbnail, side_by_side
 from deixis.errors import InputError
-from deixis.evaluation.benchmark import Answers, Benchmark, Case
-from deixis.evaluation.intervals import Figure
-from deixis.files import write_json, writing_text
+from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark, Case
+from deixis.evaluation.metrics.intervals import Figure
+from deixis.io.files import write_json, writing_text
 from deixis.media.images import data_url, read_image
 
 SCORES, PAGE = "scores.json", "report.html"

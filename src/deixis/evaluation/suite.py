@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from deixis.datasets.examples.from_folder import folder_examples
+from deixis.datasets.examples.sources import example_files, open_examples
 from deixis.datasets.folder import DataFolder, is_data_folder
-from deixis.datasets.folder_examples import folder_examples
-from deixis.datasets.sources import example_files, open_examples
 from deixis.errors import InputError, UnsupportedError
-from deixis.evaluation import captions, choosing, keypoints, parts
-from deixis.evaluation.benchmark import Answers, Benchmark
-from deixis.evaluation.intervals import Figure
-from deixis.evaluation.paper_metrics import DocumentFrequencies
-from deixis.evaluation.paper_tasks import paper_benchmark
-from deixis.files import located, read_json_lines
+from deixis.evaluation.benchmarks import captions, keypoints, parts
+from deixis.evaluation.benchmarks import grounding as choosing
+from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark
+from deixis.evaluation.benchmarks.paper_tasks import paper_benchmark
+from deixis.evaluation.metrics.intervals import Figure
+from deixis.evaluation.metrics.paper import DocumentFrequencies
+from deixis.io.files import located, read_json_lines
 from deixis.models import Model
-from deixis.models.refhcm.prompts import TASKS
 from deixis.models.requests import Answerer, Request
 from deixis.progress import tracked
 from deixis.results import Match
+from deixis.tasks import TASKS
 
 SETS: dict[str, Callable[[DataFolder], Benchmark]] = {
     "phrases": choosing.phrases,

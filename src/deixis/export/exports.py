@@ -18,7 +18,7 @@ from deixis.export.masks import part_names, to_cutout, to_labels, to_mask
 from deixis.export.openpose import to_openpose
 from deixis.export.sinks import Add, folder_of_files, json_list, one_file, video_file
 from deixis.export.table import csv_table
-from deixis.files import StrPath, check_not_input, writing_text
+from deixis.io.files import StrPath, check_not_input, writing_text
 from deixis.media.images import check_writable_format
 from deixis.media.video import is_video
 from deixis.media.video_writer import check_video_name

@@ -9,7 +9,7 @@ from typing import IO
 from PIL import Image
 
 from deixis.errors import InputError
-from deixis.files import replacing, replacing_folder
+from deixis.io.files import replacing, replacing_folder
 from deixis.media.video_writer import VideoWriter, writing_video
 from deixis.results import Answer, FrameAnswer
 

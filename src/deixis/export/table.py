@@ -11,7 +11,7 @@ import numpy as np
 
 from deixis.anatomy import JOINT, JOINTS
 from deixis.export.sinks import Add
-from deixis.files import writing_text
+from deixis.io.files import writing_text
 from deixis.results import Answer, FrameAnswer, Match, Pose
 
 ANGLES = {

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from deixis.errors import InputError
-from deixis.files import StrPath, open_input, replacing
+from deixis.io.files import StrPath, open_input, replacing
 
 ImageSource = StrPath | Image.Image | NDArray[np.uint8]
 

@@ -7,7 +7,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from deixis.files import StrPath
+from deixis.io.files import StrPath
 from deixis.media.video import open_media, start_time
 
 SAMPLE_RATE = 16_000

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from PIL import Image
 
 from deixis.errors import InputError
-from deixis.files import StrPath, open_input
+from deixis.io.files import StrPath, open_input
 from deixis.media.images import MAX_PIXELS, ImageSource, read_image
 
 SUFFIXES = frozenset(

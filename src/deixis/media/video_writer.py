@@ -12,7 +12,7 @@ from av.container import OutputContainer
 from PIL import Image
 
 from deixis.errors import InputError
-from deixis.files import StrPath, replacing
+from deixis.io.files import StrPath, replacing
 from deixis.media.video import open_media, start_time
 
 _TICKS = 90_000  # a second; MPEG's clock, in which all usual frame rates are whole

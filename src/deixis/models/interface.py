@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from deixis.errors import InputError, UnsupportedError
-from deixis.files import StrPath
 from deixis.geometry import Box
+from deixis.io.files import StrPath
 from deixis.media.images import ImageSource, read_image
 from deixis.media.video import Frame, numbered_frames, read_frames
 from deixis.pointing.clips import answer_clip
@@ -30,7 +30,7 @@ from deixis.tracking.picking import BoxPicker, PhrasePicker
 from deixis.tracking.run import Tracker
 
 if TYPE_CHECKING:
-    from deixis.models.speech import Listener
+    from deixis.backends.whisper import Listener
 
 MAX_PHRASE_LENGTH = 1000
 """In characters."""
@@ -122,7 +122,7 @@ class Model(ABC):
 
     @cached_property
     def _listener(self) -> "Listener":
-        from deixis.models.speech import Listener  # which imports torch
+        from deixis.backends.whisper import Listener  # which imports torch
 
         return Listener()
 

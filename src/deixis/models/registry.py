@@ -4,9 +4,9 @@ from importlib import import_module
 from pathlib import Path
 
 from deixis.errors import ModelError
-from deixis.files import StrPath
-from deixis.models.folders import RUN_RECORD, read_manifest
+from deixis.io.files import StrPath
 from deixis.models.interface import Model
+from deixis.runtime.folders import RUN_RECORD, read_manifest
 
 NAMED_MODELS = {"compact": "compact", "refhcm": "refhcm", "refhcm-tuned": "refhcm"}
 """Each name's kind. A kind is a subpackage here whose `load(source, device, ...)` returns a `Model`."""

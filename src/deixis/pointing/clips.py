@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 
-from deixis.files import StrPath
+from deixis.io.files import StrPath
 from deixis.media.video import read_frames
 from deixis.pointing.parsing import parse_phrase
 from deixis.pointing.results import ClipAnswer, Moment

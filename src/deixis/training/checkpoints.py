@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from deixis.errors import ModelError
-from deixis.models.weights import learned, load_learned, read_weights, write_weights
+from deixis.runtime.weights import learned, load_learned, read_weights, write_weights
 
 CHECKPOINT = "checkpoint.safetensors"
 

@@ -27,9 +27,9 @@ from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
 
 from deixis.errors import DeixisError, InputError
-from deixis.files import remove_scratch_files
-from deixis.models.hardware import fastest_dtype
+from deixis.io.files import remove_scratch_files
 from deixis.progress import progress_bar
+from deixis.runtime.hardware import fastest_dtype
 from deixis.training.checkpoints import restore_checkpoint, save_checkpoint
 
 Batch = dict[str, Tensor]

@@ -9,8 +9,8 @@ from accelerate import PartialState
 from filelock import FileLock, Timeout
 
 from deixis.errors import InputError
-from deixis.files import located, read_json, write_json
-from deixis.models.folders import RUN_RECORD
+from deixis.io.files import located, read_json, write_json
+from deixis.runtime.folders import RUN_RECORD
 
 RUN_VERSION = 1
 

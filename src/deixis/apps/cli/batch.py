@@ -25,7 +25,7 @@ from deixis.apps.cli.output import check_outputs
 from deixis.apps.cluster import LOCAL, answer_on_ray
 from deixis.errors import InputError
 from deixis.export import Export
-from deixis.files import check_not_input
+from deixis.io.files import check_not_input
 from deixis.models import load
 from deixis.models.interface import check_phrase
 from deixis.models.requests import DETAILS, Request

@@ -11,12 +11,12 @@ import typer
 from deixis.apps.cli.options import AsJson, needing_extra
 from deixis.drawing import side_by_side
 from deixis.errors import InputError
+from deixis.io.terminal import printable
 from deixis.media.images import check_writable_format, save_image
-from deixis.text import printable
 
 if TYPE_CHECKING:
     from deixis.datasets.authoring.drafting import Subject
-    from deixis.datasets.examples import Example
+    from deixis.datasets.examples.example import Example
 
 app = typer.Typer(help="Build and check data sets.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -42,7 +42,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Read every example, count what is there, and name each bad row."""
-    from deixis.datasets import checking
+    from deixis.datasets.examples import checking
 
     if sheet:
         check_writable_format(sheet)
@@ -72,7 +72,7 @@ def check(
 @app.command()
 def refcoco(root: RefCoco, images: CocoImages, out: Out) -> None:
     """RefCOCO, RefCOCO+ and RefCOCOg, with people only."""
-    from deixis.datasets.refcoco import person_sets
+    from deixis.datasets.examples.refcoco import person_sets
 
     _write(person_sets(root, images), out)
 
@@ -85,7 +85,7 @@ def refpose(
     out: Out,
 ) -> None:
     """Refpose, Refpose+ and Refposeg: RefCOCO's phrases with COCO's keypoints."""
-    from deixis.datasets.refcoco import person_sets, pose_sets
+    from deixis.datasets.examples.refcoco import person_sets, pose_sets
 
     _write(pose_sets(person_sets(root, images), keypoints), out)
 
@@ -178,7 +178,7 @@ def _finish(folder: Path) -> None:
 
 
 def _write(sets: Mapping[str, list["Example"]], out: Path) -> None:
-    from deixis.datasets.example_files import write_examples
+    from deixis.datasets.examples.files import write_examples
 
     files = {out / f"{name}.jsonl": examples for name, examples in sets.items() if examples}
     _refuse_existing(files)

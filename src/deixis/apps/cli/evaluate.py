@@ -14,8 +14,8 @@ from rich.table import Column, Table
 
 from deixis.apps.cli.options import AsJson, Decoding, Device, ModelName
 from deixis.errors import InputError
-from deixis.evaluation.intervals import Figure
-from deixis.files import writing_text
+from deixis.evaluation.metrics.intervals import Figure
+from deixis.io.files import writing_text
 from deixis.models import load
 
 app = typer.Typer(rich_markup_mode=None)

@@ -9,7 +9,7 @@ import typer
 from deixis.apps.summaries import summary
 from deixis.errors import InputError
 from deixis.export.exports import Export, name_of
-from deixis.files import check_not_input
+from deixis.io.files import check_not_input
 from deixis.media.images import check_writable_format, save_image
 from deixis.results import Answer
 

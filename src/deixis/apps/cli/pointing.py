@@ -71,7 +71,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score pointing as YouRefIt does: boxes by IoU and size, and canonical frames."""
-    from deixis.datasets.pointing import PointingData, read_pointing
+    from deixis.datasets.readers.pointing import PointingData, read_pointing
     from deixis.evaluation.pointing import score_model, score_predictions
 
     labelled = read_pointing(data, split)
@@ -115,7 +115,7 @@ def draft(
     device: Device = None,
 ) -> None:
     """Pre-fill a video manifest from your own recordings, for you to correct."""
-    from deixis.evaluation.pointing_drafts import draft_manifest
+    from deixis.datasets.authoring.pointing_drafts import draft_manifest
 
     count = draft_manifest(load(model, device=device), videos, out, text)
     typer.echo(f"Wrote {count} model-labelled segments to {out}", err=True)

@@ -19,8 +19,8 @@ from deixis.apps.cli.output import check_outputs, with_needs
 from deixis.errors import InputError
 from deixis.export.exports import Export, name_of
 from deixis.export.sinks import video_file
-from deixis.files import writing_text
 from deixis.geometry import Box
+from deixis.io.files import writing_text
 from deixis.media.video import check_video
 from deixis.media.video_writer import check_video_name
 from deixis.models import load

@@ -8,7 +8,7 @@ import typer
 
 from deixis.apps.cli.options import Device, needing_extra
 from deixis.errors import InputError
-from deixis.models.yourefit.architecture import VARIANTS, choose_architecture
+from deixis.models.yourefit.modeling.architecture import VARIANTS, choose_architecture
 
 
 def yourefit(

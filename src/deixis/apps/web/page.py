@@ -18,7 +18,7 @@ from deixis.apps.web.service import Service, export_frames, export_still, tracke
 from deixis.errors import DeixisError, InputError, UnsupportedError
 from deixis.export import FORMATS
 from deixis.export.sinks import video_file
-from deixis.files import write_json
+from deixis.io.files import write_json
 from deixis.media.video import frame_times
 from deixis.pointing.results import ClipAnswer
 from deixis.results import Answer

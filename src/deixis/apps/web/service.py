@@ -11,7 +11,7 @@ from pathlib import Path
 
 from deixis import export
 from deixis.errors import InputError
-from deixis.files import open_input, read_json_lines, writing_text
+from deixis.io.files import open_input, read_json_lines, writing_text
 from deixis.media.images import decode_image
 from deixis.media.video import frame_times, read_frames
 from deixis.models import Model, Scene

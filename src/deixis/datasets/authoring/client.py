@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import openai
 
 from deixis.errors import InputError, ModelError
-from deixis.files import located, read_json, write_json
-from deixis.text import printable
+from deixis.io.files import located, read_json, write_json
+from deixis.io.terminal import printable
 
 KEY_VARIABLE = "DEIXIS_API_KEY"
 """Not OpenAI's own variable, whose key would then go to whatever endpoint is named."""

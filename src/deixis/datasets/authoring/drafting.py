@@ -14,8 +14,8 @@ from deixis.datasets.authoring import prompts
 from deixis.datasets.authoring.client import Client
 from deixis.datasets.authoring.subjects import candidates, fingerprint, is_among, main_person
 from deixis.datasets.authoring.workspace import Draft, Workspace
-from deixis.datasets.cihp import read_cihp
-from deixis.datasets.examples import Example
+from deixis.datasets.examples.cihp import read_cihp
+from deixis.datasets.examples.example import Example
 from deixis.errors import InputError
 from deixis.geometry import Box
 from deixis.media.images import data_url, read_image

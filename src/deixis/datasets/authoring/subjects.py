@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from deixis.datasets.cihp import is_cihp, read_cihp
-from deixis.datasets.coco import Photo, read_coco
-from deixis.datasets.examples import Example
-from deixis.datasets.visual_genome import is_visual_genome, read_visual_genome
+from deixis.datasets.examples.cihp import is_cihp, read_cihp
+from deixis.datasets.examples.example import Example
+from deixis.datasets.readers.coco import Photo, read_coco
+from deixis.datasets.readers.visual_genome import is_visual_genome, read_visual_genome
 from deixis.errors import InputError
 from deixis.geometry import Box
 from deixis.media.images import pictures_in

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from deixis.datasets.authoring.subjects import is_among
-from deixis.datasets.example_files import example_from_dict, example_to_dict, write_examples
-from deixis.datasets.examples import Example
+from deixis.datasets.examples.example import Example
+from deixis.datasets.examples.files import example_from_dict, example_to_dict, write_examples
 from deixis.errors import InputError
-from deixis.files import located, read_json, read_json_lines, write_json, writing_text
 from deixis.geometry import Box
+from deixis.io.files import located, read_json, read_json_lines, write_json, writing_text
 
 DRAFTS, DECISIONS, REPLIES = "drafts.jsonl", "decisions", "replies"
 DECISION_VERSION = 1

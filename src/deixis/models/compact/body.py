@@ -20,8 +20,8 @@ from deixis.models.compact.body_network import (
 )
 from deixis.models.compact.crops import DETAILED, GLANCE, Size, Window, body_input
 from deixis.models.compact.edges import snap_to_edges
-from deixis.models.weights import Weights, load_learned
 from deixis.results import Parts, Pose
+from deixis.runtime.weights import Weights, load_learned
 
 _BATCH = 8  # crops at a time, so that a crowd needs no more memory than a group
 _OVERHANG = 1.15  # a detected box can clip a hand or a foot; what lies further out is a neighbour's

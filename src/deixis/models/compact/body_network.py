@@ -13,11 +13,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.anatomy import JOINTS, PARTS
-from deixis.models import imagenet
 from deixis.models.compact.crops import DETAILED, GLANCE, MEDIUM
-from deixis.models.compact.transformer import Layer, renamed
-from deixis.models.hub import Repository
-from deixis.models.weights import read_weights
+from deixis.runtime import imagenet
+from deixis.runtime.hub import Repository
+from deixis.runtime.transformer import Layer, renamed
+from deixis.runtime.weights import read_weights
 
 DINO = Repository("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 

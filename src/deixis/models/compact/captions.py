@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from deixis.geometry import Box
+from deixis.io.terminal import with_article
 from deixis.models.compact.attributes import UNKNOWN_COLOUR
-from deixis.text import with_article
 
 # In the order in which they are said. The model cannot tell sunglasses from other glasses.
 _NOUNS = {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from deixis.geometry import Box, Floats
-from deixis.models.imagenet import PADDING
+from deixis.runtime.imagenet import PADDING
 
 Size = tuple[int, int]
 

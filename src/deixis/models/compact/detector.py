@@ -14,9 +14,9 @@ from tokenizers.models import BPE
 from torch import Tensor, nn
 
 from deixis.geometry import Box
-from deixis.models.compact.transformer import Layer, renamed
-from deixis.models.hub import Repository
-from deixis.models.weights import read_weights
+from deixis.runtime.hub import Repository
+from deixis.runtime.transformer import Layer, renamed
+from deixis.runtime.weights import read_weights
 
 OWL_VIT = Repository("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Self
 
 from deixis.errors import ModelError
-from deixis.models.folders import Manifest, read_manifest
-from deixis.models.weights import Weights, read_weights, write_weights
+from deixis.runtime.folders import Manifest, read_manifest
+from deixis.runtime.weights import Weights, read_weights, write_weights
 
 SHIPPED = Path(__file__).parent / "shipped"
 

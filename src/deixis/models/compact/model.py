@@ -19,13 +19,13 @@ from deixis.models.compact.heads import SHIPPED, Heads
 from deixis.models.compact.people import PersonFinder, Survey, Surveyor
 from deixis.models.compact.phrases import parse, rests_on_unreadable
 from deixis.models.compact.queries import Queries
-from deixis.models.hardware import choose_device, fastest_dtype
 from deixis.models.interface import Details, Model, Scene
-from deixis.models.packing import has_int8
-from deixis.models.weights import load_learned
 from deixis.pointing.results import Parse, Referent
 from deixis.pointing.watching import Phrases, Watcher
 from deixis.results import Match
+from deixis.runtime.hardware import choose_device, fastest_dtype
+from deixis.runtime.packing import has_int8
+from deixis.runtime.weights import load_learned
 from deixis.tracking.eyes import Eyes
 
 if TYPE_CHECKING:

@@ -12,20 +12,25 @@ from PIL import Image
 
 from deixis.errors import InputError, ModelError, UnsupportedError
 from deixis.geometry import Box
+from deixis.io.terminal import printable
 from deixis.media.images import ImageSource
-from deixis.models.hardware import choose_device, fastest_dtype
 from deixis.models.interface import Details, Model, Scene, check_phrase
-from deixis.models.refhcm.confidence import joint_scores
-from deixis.models.refhcm.coordinates import dispense_box, dispense_keypoints, locate_keypoints, merge_box
-from deixis.models.refhcm.decoding import DECODINGS, Person
-from deixis.models.refhcm.folder import Bundle
-from deixis.models.refhcm.kernels import prepare
-from deixis.models.refhcm.keypoint_formats import FORMATS
-from deixis.models.refhcm.parsing import dispense_parts
-from deixis.models.refhcm.resnet import merge_image
-from deixis.models.refhcm.sources import AUTHORS_VQVAE, read_bundle
+from deixis.models.refhcm.generation.confidence import joint_scores
+from deixis.models.refhcm.generation.decoding import DECODINGS, Person
+from deixis.models.refhcm.generation.kernels import prepare
+from deixis.models.refhcm.generation.keypoint_formats import FORMATS
+from deixis.models.refhcm.modeling.resnet import merge_image
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.storage.sources import AUTHORS_VQVAE, read_bundle
+from deixis.models.refhcm.tokens.coordinates import (
+    dispense_box,
+    dispense_keypoints,
+    locate_keypoints,
+    merge_box,
+)
+from deixis.models.refhcm.tokens.parsing import dispense_parts
 from deixis.results import Answer, Match, Pose
-from deixis.text import printable
+from deixis.runtime.hardware import choose_device, fastest_dtype
 
 _ANYONE = "person"
 """The phrase in the prompt when a box is given. The box, forced into the output, says who is meant."""

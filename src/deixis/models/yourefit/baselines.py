@@ -11,7 +11,6 @@ from PIL import Image
 
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
-from deixis.models.hardware import choose_device
 from deixis.models.interface import Model, Scene
 from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.people import NO_POSES, PeopleReader
@@ -20,6 +19,7 @@ from deixis.pointing.arms import POINTING
 from deixis.pointing.rays import heat_points, miss
 from deixis.pointing.results import Gesture, Parse, Referent
 from deixis.results import Match
+from deixis.runtime.hardware import choose_device
 
 RAYS = {"ray15": 15.0, "ray30": 30.0}
 """Each baseline's standard deviation, in degrees."""

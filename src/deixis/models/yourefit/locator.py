@@ -9,10 +9,10 @@ from PIL import Image
 from torch import Tensor
 
 from deixis.geometry import Box, Floats, pairwise_iou
-from deixis.models.yourefit.anchors import decode
-from deixis.models.yourefit.inputs import View
-from deixis.models.yourefit.network import Network
-from deixis.models.yourefit.text import Phrasebook, TextEncoder
+from deixis.models.yourefit.modeling.anchors import decode
+from deixis.models.yourefit.modeling.inputs import View
+from deixis.models.yourefit.modeling.network import Network
+from deixis.models.yourefit.modeling.text import Phrasebook, TextEncoder
 from deixis.results import Match
 
 _SAME_IOU = 0.5

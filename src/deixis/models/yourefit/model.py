@@ -5,7 +5,6 @@ from pathlib import Path
 
 from PIL import Image
 
-from deixis.models.hardware import choose_device
 from deixis.models.interface import Model, Scene
 from deixis.models.yourefit.answers import Sighting, referent_of
 from deixis.models.yourefit.locator import Locator
@@ -14,6 +13,7 @@ from deixis.models.yourefit.storage import load_network
 from deixis.models.yourefit.watchers import HeadWatcher, PoseWatcher
 from deixis.pointing.results import Parse, Referent
 from deixis.pointing.watching import Phrases, Watcher
+from deixis.runtime.hardware import choose_device
 
 
 def load(source: Path, device: str | None) -> "YouRefIt":

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from deixis.errors import ModelError
-from deixis.files import located
-from deixis.models.folders import Manifest, read_manifest
-from deixis.models.weights import read_weights, write_weights
-from deixis.models.yourefit.architecture import Architecture
-from deixis.models.yourefit.network import Network
+from deixis.io.files import located
+from deixis.models.yourefit.modeling.architecture import Architecture
+from deixis.models.yourefit.modeling.network import Network
+from deixis.runtime.folders import Manifest, read_manifest
+from deixis.runtime.weights import read_weights, write_weights
 
 _KIND, _VERSION, _WEIGHTS = "yourefit", 1, "network.safetensors"
 

@@ -15,15 +15,15 @@ from PIL import Image
 from scipy import ndimage
 
 from deixis.anatomy import JOINTS, MIRRORED_JOINTS
-from deixis.datasets.coco import OUTLINE_SHARE, Instance, Photo
 from deixis.datasets.folder import DataFolder, is_held_out
-from deixis.datasets.label_maps import ClothingClass, LabelledPhoto, box_around, wearer_box
+from deixis.datasets.readers.coco import OUTLINE_SHARE, Instance, Photo
+from deixis.datasets.readers.label_maps import ClothingClass, LabelledPhoto, box_around, wearer_box
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.media.images import read_image
 from deixis.models.compact.body_network import COVERS, REGIONS
 from deixis.models.compact.crops import Size, Window, body_input
-from deixis.models.imagenet import PADDING
+from deixis.runtime.imagenet import PADDING
 from deixis.training.compact.body_phases import Phase
 from deixis.training.loop import Batch, Batches
 

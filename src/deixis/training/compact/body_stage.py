@@ -7,7 +7,7 @@ import torch
 
 from deixis.datasets.folder import DataFolder
 from deixis.models.compact.body_network import BodyNetwork
-from deixis.models.weights import Weights, learned, load_learned
+from deixis.runtime.weights import Weights, learned, load_learned
 from deixis.training.compact.body_examples import BodyBatches
 from deixis.training.compact.body_objective import BodyObjective
 from deixis.training.compact.body_phases import FINE, FINE_AGAIN, POLISH, ROUGH, ROUGH_AGAIN

@@ -10,11 +10,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from deixis.datasets.coco import Photo
 from deixis.datasets.folder import DataFolder, is_held_out
-from deixis.datasets.outfits import Outfit
-from deixis.datasets.phrases import Layout
-from deixis.datasets.places import mirror_text
+from deixis.datasets.readers.coco import Photo
+from deixis.datasets.readers.phrases import Layout
+from deixis.datasets.synthetic.outfits import Outfit
+from deixis.datasets.synthetic.places import mirror_text
 from deixis.geometry import Box, pairwise_iou
 from deixis.media.images import read_image
 from deixis.models.compact.body import Body

@@ -12,7 +12,7 @@ from torch import Tensor
 from deixis.errors import InputError
 from deixis.models.compact.chooser_network import ChooserNetwork, Verdict, pad_inputs
 from deixis.models.compact.queries import Queries
-from deixis.models.weights import Weights, learned, load_learned
+from deixis.runtime.weights import Weights, learned, load_learned
 from deixis.training.compact.chooser_examples import UNKNOWN, Example, LayoutExample
 from deixis.training.loop import Batch, Batches, Objective, Schedule, train
 

@@ -8,14 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from deixis.datasets.coco import Photo
+from deixis.datasets.readers.coco import Photo
 from deixis.errors import InputError
 from deixis.geometry import Box, pairwise_inside, pairwise_iou
 from deixis.media.images import read_image
 from deixis.models.compact.detector import Detector, Regions
 from deixis.models.compact.people import PERSON_QUERIES, PersonFinder, person_cues
-from deixis.models.weights import Weights, learned, load_learned
 from deixis.progress import tracked
+from deixis.runtime.weights import Weights, learned, load_learned
 from deixis.training.loop import Batch, Batches, Objective, Schedule, train
 
 

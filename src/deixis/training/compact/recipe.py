@@ -10,10 +10,10 @@ from deixis.models.compact.detector import Detector
 from deixis.models.compact.heads import SHIPPED, Heads, as_stored
 from deixis.models.compact.people import PersonFinder, Surveyor
 from deixis.models.compact.queries import Queries
-from deixis.models.folders import read_manifest
-from deixis.models.hardware import choose_device, fastest_dtype
-from deixis.models.packing import has_int8
-from deixis.models.weights import load_learned
+from deixis.runtime.folders import read_manifest
+from deixis.runtime.hardware import choose_device, fastest_dtype
+from deixis.runtime.packing import has_int8
+from deixis.runtime.weights import load_learned
 from deixis.training.compact.body_stage import STEPS as BODY_STEPS
 from deixis.training.compact.body_stage import train_body
 from deixis.training.compact.chooser_examples import (

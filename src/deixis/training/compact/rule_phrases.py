@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from deixis.datasets.coco import Photo
-from deixis.datasets.outfits import GARMENT_NAMES, Outfit
+from deixis.datasets.readers.coco import Photo
+from deixis.datasets.synthetic.outfits import GARMENT_NAMES, Outfit
 from deixis.geometry import Box, pairwise_inside
 from deixis.models.compact import lexicon
 from deixis.models.compact.captions import in_colour

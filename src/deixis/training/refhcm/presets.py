@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from deixis.models.refhcm.network import Config
-from deixis.models.refhcm.prompts import Task
-from deixis.models.refhcm.vqvae import VQConfig
+from deixis.models.refhcm.modeling.network import Config
+from deixis.models.refhcm.tokens.vqvae import VQConfig
+from deixis.tasks import Task
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from deixis.datasets.examples import TaskSets, joined
-from deixis.datasets.sources import open_examples
+from deixis.datasets.examples.example import TaskSets, joined
+from deixis.datasets.examples.sources import open_examples
 from deixis.errors import InputError
-from deixis.models.folders import read_manifest
-from deixis.models.hardware import choose_device, fastest_dtype
-from deixis.models.refhcm.checkpoint import read_network, read_vqvae
-from deixis.models.refhcm.folder import Bundle, read_stored_vqvae, write_vqvae_alone
-from deixis.models.refhcm.kernels import prepare
-from deixis.models.refhcm.network import Network
-from deixis.models.refhcm.prompts import TASKS
-from deixis.models.refhcm.sources import read_bundle
-from deixis.models.refhcm.vocabulary import TextCodec
-from deixis.models.refhcm.vqvae import VQVAE
+from deixis.models.refhcm.generation.kernels import prepare
+from deixis.models.refhcm.modeling.network import Network
+from deixis.models.refhcm.storage.checkpoint import read_network, read_vqvae
+from deixis.models.refhcm.storage.folder import Bundle, read_stored_vqvae, write_vqvae_alone
+from deixis.models.refhcm.storage.sources import read_bundle
+from deixis.models.refhcm.tokens.vocabulary import TextCodec
+from deixis.models.refhcm.tokens.vqvae import VQVAE
 from deixis.models.registry import source_of
+from deixis.runtime.folders import read_manifest
+from deixis.runtime.hardware import choose_device, fastest_dtype
+from deixis.tasks import TASKS
 from deixis.training.loop import Batches, Objective, Schedule, train
 from deixis.training.refhcm.presets import PRESETS, Pace
 from deixis.training.refhcm.sequence_objective import SequenceObjective

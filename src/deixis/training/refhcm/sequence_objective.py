@@ -9,14 +9,14 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
-from deixis.datasets.examples import TaskSets, read_picture
-from deixis.models.hardware import compute_dtype
-from deixis.models.refhcm.coordinates import BOX_LENGTH
-from deixis.models.refhcm.folder import Bundle
+from deixis.datasets.examples.example import TaskSets, read_picture
 from deixis.models.refhcm.model import RefHCM
-from deixis.models.refhcm.network import Network, token_losses
-from deixis.models.refhcm.parsing import Queries
-from deixis.models.refhcm.vocabulary import BINS, CODES, PAD, PIECES
+from deixis.models.refhcm.modeling.network import Network, token_losses
+from deixis.models.refhcm.storage.folder import Bundle
+from deixis.models.refhcm.tokens.coordinates import BOX_LENGTH
+from deixis.models.refhcm.tokens.parsing import Queries
+from deixis.models.refhcm.tokens.vocabulary import BINS, CODES, PAD, PIECES
+from deixis.runtime.hardware import compute_dtype
 from deixis.training.loop import Batch, Objective
 from deixis.training.refhcm.optimisers import hurried_optimisers, paper_optimisers
 from deixis.training.refhcm.presets import Pace

@@ -12,17 +12,18 @@ from PIL import ImageOps
 from torch import Tensor, nn
 
 from deixis.anatomy import MIRRORED_JOINTS
-from deixis.datasets.examples import Embedded, Example, TaskSets, read_picture
-from deixis.datasets.places import mirror_text
+from deixis.datasets.examples.example import Embedded, Example, TaskSets, read_picture
+from deixis.datasets.synthetic.places import mirror_text
 from deixis.geometry import Box
-from deixis.models.refhcm.coordinates import Size, merge_box
-from deixis.models.refhcm.keypoint_formats import KeypointCodec
-from deixis.models.refhcm.network import Config
-from deixis.models.refhcm.parsing import Queries, framed_map
-from deixis.models.refhcm.prompts import Task, caption_target, phrase_prompt, region_prompt
-from deixis.models.refhcm.resnet import STRIDE, merge_image
-from deixis.models.refhcm.vocabulary import BOS, CODES, EOS, PAD, TextCodec, Tokens
-from deixis.models.refhcm.vqvae import VQConfig
+from deixis.models.refhcm.generation.keypoint_formats import KeypointCodec
+from deixis.models.refhcm.modeling.network import Config
+from deixis.models.refhcm.modeling.resnet import STRIDE, merge_image
+from deixis.models.refhcm.tokens.coordinates import Size, merge_box
+from deixis.models.refhcm.tokens.parsing import Queries, framed_map
+from deixis.models.refhcm.tokens.prompts import caption_target, phrase_prompt, region_prompt
+from deixis.models.refhcm.tokens.vocabulary import BOS, CODES, EOS, PAD, TextCodec, Tokens
+from deixis.models.refhcm.tokens.vqvae import VQConfig
+from deixis.tasks import Task
 from deixis.training.loop import Batch, Batches
 from deixis.training.refhcm.vqvae_stage import mirrored_map
 

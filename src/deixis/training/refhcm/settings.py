@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import cast, get_args
 
 from deixis.errors import InputError
-from deixis.models.refhcm.keypoint_formats import FORMATS
-from deixis.models.refhcm.prompts import TASKS
-from deixis.models.refhcm.vqvae import Framing, VQConfig
+from deixis.models.refhcm.generation.keypoint_formats import FORMATS
+from deixis.models.refhcm.tokens.vqvae import Framing, VQConfig
+from deixis.tasks import TASKS
 from deixis.training.refhcm.presets import PRESETS, Pace
 
 STAGES = ("vqvae", "captions", "tasks")

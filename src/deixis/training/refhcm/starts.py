@@ -6,15 +6,15 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
-from deixis.models import imagenet
-from deixis.models.hub import Repository
-from deixis.models.refhcm.network import Config, Network
-from deixis.models.refhcm.parsing import Queries
-from deixis.models.refhcm.positions import MAX_GRID, TOKEN_BUCKETS, patch_positions
-from deixis.models.refhcm.resnet import STRIDE, ResNet
-from deixis.models.refhcm.vocabulary import BINS, CODES
-from deixis.models.refhcm.vqvae import VQVAE
-from deixis.models.weights import read_weights
+from deixis.models.refhcm.modeling.network import Config, Network
+from deixis.models.refhcm.modeling.positions import MAX_GRID, TOKEN_BUCKETS, patch_positions
+from deixis.models.refhcm.modeling.resnet import STRIDE, ResNet
+from deixis.models.refhcm.tokens.parsing import Queries
+from deixis.models.refhcm.tokens.vocabulary import BINS, CODES
+from deixis.models.refhcm.tokens.vqvae import VQVAE
+from deixis.runtime import imagenet
+from deixis.runtime.hub import Repository
+from deixis.runtime.weights import read_weights
 
 RESNET_50 = Repository("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")
 BART = Repository("facebook/bart-base", "aadd2ab0ae0c8268c7c9693540e9904811f36177")

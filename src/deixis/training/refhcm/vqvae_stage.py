@@ -9,11 +9,11 @@ from PIL import Image
 from torch import Tensor, nn
 
 from deixis.anatomy import MIRRORED_PARTS, PARTS
-from deixis.datasets.examples import Examples
+from deixis.datasets.examples.example import Examples
 from deixis.drawing import coloured_labels, side_by_side
 from deixis.geometry import Box
-from deixis.models.refhcm.parsing import Labels, framed_map
-from deixis.models.refhcm.vqvae import VQVAE, VQConfig, one_hot
+from deixis.models.refhcm.tokens.parsing import Labels, framed_map
+from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig, one_hot
 from deixis.training.loop import Batch, Batches, Objective
 from deixis.training.refhcm.optimisers import hurried_optimisers, paper_optimisers
 from deixis.training.refhcm.presets import Pace

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from deixis.datasets.places import mirror_text
+from deixis.datasets.synthetic.places import mirror_text
 from deixis.geometry import Floats
 
 

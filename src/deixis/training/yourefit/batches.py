@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from deixis.datasets.pointing import Act, Shot
-from deixis.datasets.pointing_scenes import make_clip, make_still
+from deixis.datasets.readers.pointing import Act, Shot
+from deixis.datasets.synthetic.pointing_scenes import make_clip, make_still
 from deixis.geometry import Box
-from deixis.models.yourefit.inputs import View
-from deixis.models.yourefit.text import Phrasebook
+from deixis.models.yourefit.modeling.inputs import View
+from deixis.models.yourefit.modeling.text import Phrasebook
 from deixis.training.loop import Batch, Batches
 from deixis.training.yourefit.augmentation import Change
 

@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from deixis.models.yourefit.anchors import anchor_losses
-from deixis.models.yourefit.fusion import attention_penalty
-from deixis.models.yourefit.network import Network, normalised
-from deixis.models.yourefit.saliency import SaliencyNetwork
-from deixis.models.yourefit.text import TextEncoder
+from deixis.models.yourefit.modeling.anchors import anchor_losses
+from deixis.models.yourefit.modeling.fusion import attention_penalty
+from deixis.models.yourefit.modeling.network import Network, normalised
+from deixis.models.yourefit.modeling.saliency import SaliencyNetwork
+from deixis.models.yourefit.modeling.text import TextEncoder
 from deixis.training.loop import Batch, Objective
 
 _ATTENTION_WEIGHT = 0.125

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 
 from deixis.anatomy import JOINTS
-from deixis.datasets.pointing import Act, PointingData, Segment, Shot
+from deixis.datasets.readers.pointing import Act, PointingData, Segment, Shot
 from deixis.errors import InputError
-from deixis.files import read_json, replacing, write_json
 from deixis.geometry import Box, Floats
+from deixis.io.files import read_json, replacing, write_json
 from deixis.media.images import read_image
 from deixis.media.video import read_frames
 from deixis.pointing.watching import FRAME_RATE

@@ -7,15 +7,15 @@ import torch
 from accelerate import PartialState
 from PIL import Image
 
-from deixis.datasets.pointing import PointingData, read_pointing
+from deixis.datasets.readers.pointing import PointingData, read_pointing
 from deixis.errors import InputError
 from deixis.geometry import Floats
-from deixis.models.hardware import choose_device
-from deixis.models.yourefit.architecture import Architecture
-from deixis.models.yourefit.network import Network
+from deixis.models.yourefit.modeling.architecture import Architecture
+from deixis.models.yourefit.modeling.network import Network
+from deixis.models.yourefit.modeling.text import Phrasebook, TextEncoder
 from deixis.models.yourefit.people import NO_POSES, PeopleReader
 from deixis.models.yourefit.storage import load_network, save_network
-from deixis.models.yourefit.text import Phrasebook, TextEncoder
+from deixis.runtime.hardware import choose_device
 from deixis.training.loop import Objective, Schedule, train
 from deixis.training.runs import open_run
 from deixis.training.yourefit.batches import ActBatches, Acts, SyntheticActs

@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from deixis.geometry import Floats
+from deixis.io.terminal import with_article
 from deixis.models.compact.detector import Regions
 from deixis.models.compact.phrases import is_common_word
 from deixis.models.compact.queries import Queries
-from deixis.text import with_article
 
 # The detector has no score for "any object", so the best of many everyday ones stands in for it.
 _THINGS = (

@@ -1,0 +1,1 @@
+"""One network each, behind the protocols in `perception`. They import neither tasks nor each other."""

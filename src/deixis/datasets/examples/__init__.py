@@ -1,0 +1,1 @@
+"""The RefHCM paper's sets, as examples of its four tasks."""

@@ -1,0 +1,1 @@
+"""Labels and pictures that are made by rule."""

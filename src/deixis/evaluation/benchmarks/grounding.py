@@ -1,0 +1,161 @@
+"""Benchmarks for who is meant: one person, nobody, or everyone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from deixis.datasets.folder import DataFolder
+from deixis.datasets.readers.coco import Photo
+from deixis.datasets.synthetic.outfits import GARMENT_NAMES, Outfit
+from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark, Case, first_is
+from deixis.evaluation.metrics.intervals import Figure, from_counts, mean
+from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
+from deixis.media.images import read_image
+from deixis.models.compact.captions import in_colour
+from deixis.models.requests import Request
+from deixis.results import Match
+
+_BINS = 10
+
+
+def phrases(data: DataFolder) -> Benchmark:
+    """Accuracy at IoU 0.5 with `best`, and how well the scores are calibrated."""
+    return _phrases(data, best=True)
+
+
+def unforced(data: DataFolder) -> Benchmark:
+    """The same phrases without `best`: a refusal is wrong, and so is a wrong first match."""
+    return _phrases(data, best=False)
+
+
+def _phrases(data: DataFolder, *, best: bool) -> Benchmark:
+    name = "phrase" if best else "unforced"
+    cases = [
+        (Request(f"{name}/{index}", "find", each.image, each.text, best=best), each.box, each.group)
+        for index, each in enumerate(data.references())
+        if each.box
+    ]
+
+    def score(answers: Answers) -> list[Figure]:
+        figures = []
+        for dataset in sorted({group for _, _, group in cases}):
+            hits = [
+                (ask.image, first_is(answers[ask.id], box)) for ask, box, group in cases if group == dataset
+            ]
+            figures += mean(f"{dataset} accuracy, {'best' if best else 'may refuse'}", hits)
+        if best:
+            bins = [(ask.image, _binned(answers[ask.id], box)) for ask, box, _ in cases if answers[ask.id]]
+            figures += from_counts(
+                "calibration error", bins, lambda sums: np.abs(sums[0]).sum() / sums[1].sum()
+            )
+        return figures
+
+    def overlaps(answers: Answers) -> list[Case]:
+        return [
+            Case(
+                ask,
+                Match(box, 1),
+                "IoU",
+                max((match.box.iou(box) for match in answers[ask.id][:1]), default=0),
+            )
+            for ask, box, _ in cases
+        ]
+
+    return Benchmark([request for request, _, _ in cases], score, overlaps)
+
+
+def absent(data: DataFolder) -> Benchmark:
+    """Phrases that fit nobody, because the photo has no people or lacks a thing that they name."""
+    cases = [
+        (Request(f"absent/{index}", "find", each.image, each.text), each.group == "no person")
+        for index, each in enumerate(data.absent())
+    ]
+
+    def score(answers: Answers) -> list[Figure]:
+        return [
+            figure
+            for name, wanted in (("no person", True), ("missing thing", False))
+            for figure in mean(
+                f"refused: {name}",
+                [(ask.image, not answers[ask.id]) for ask, empty in cases if empty == wanted],
+            )
+        ]
+
+    def doubts(answers: Answers) -> list[Case]:
+        return [Case(ask, None, "doubt", 1 - answers[ask.id][0].score) for ask, _ in cases if answers[ask.id]]
+
+    return Benchmark([request for request, _ in cases], score, doubts)
+
+
+def garments(data: DataFolder) -> Benchmark:
+    """For each photo: every garment worn, every kind not worn, and a right and a wrong colour."""
+    classes, rng = data.clothing_classes(), np.random.default_rng(0)
+    cases: list[tuple[Request, str, Box | None]] = []
+
+    def add(image: Path, what: str, name: str, box: Box | None) -> None:
+        cases.append(
+            (Request(f"garment/{len(cases)}", "find", image, f"the person wearing {what}"), name, box)
+        )
+
+    for photo in data.clothing():
+        if outfit := Outfit.read(photo, read_image(photo.image), classes):
+            for worn in outfit.garments:
+                add(photo.image, worn.name, "found: right garment", outfit.box)
+            for part in outfit.lacks:
+                add(photo.image, GARMENT_NAMES[part][0], "refused: wrong garment", None)
+            plain = [(worn.name, worn.colour) for worn in outfit.garments if worn.colour]
+            if plain and (wrong := outfit.colours_not_worn()):
+                name, colour = plain[rng.integers(len(plain))]
+                add(photo.image, in_colour(name, colour), "found: right colour", outfit.box)
+                add(photo.image, in_colour(name, str(rng.choice(wrong))), "refused: wrong colour", None)
+
+    def score(answers: Answers) -> list[Figure]:
+        outcomes = [
+            (name, ask.image, first_is(answers[ask.id], box) if box else not answers[ask.id])
+            for ask, name, box in cases
+        ]
+        return [
+            figure
+            for name in sorted({name for name, _, _ in outcomes})
+            for figure in mean(name, [(image, right) for kind, image, right in outcomes if kind == name])
+        ]
+
+    return Benchmark([request for request, _, _ in cases], score)
+
+
+def everyone(data: DataFolder) -> Benchmark:
+    """F1 at IoU 0.5, over people at least a quarter of the picture high."""
+    cases = [
+        (Request(f"everyone/{photo.id}", "find", photo.path, "everyone"), photo) for photo in data.photos()
+    ]
+
+    def score(answers: Answers) -> list[Figure]:
+        counts = [(photo.id, count_detections(answers[ask.id], photo)) for ask, photo in cases]
+        return from_counts("everyone F1", counts, lambda sums: 2 * sums[0] / max(sums[1] + sums[2], 1))
+
+    return Benchmark([request for request, _ in cases], score)
+
+
+def count_detections(matches: Sequence[Match], photo: Photo) -> tuple[int, int, int]:
+    """Right, returned and true. A match on a smaller person or in a labelled crowd counts for nothing."""
+    least, people = photo.height / 4, photo.people
+    crowds = [each.box for each in photo.instances if each.crowd and each.category == "person"]
+    free = np.ones(len(people), bool)
+    right = wrong = 0
+    for match in matches:
+        overlap = pairwise_iou(match.box, [person.box for person in people])[0] * free
+        if overlap.max(initial=0) >= 0.5:
+            free[overlap.argmax()] = False
+            right += people[overlap.argmax()].box.height >= least
+        elif match.box.height >= least and pairwise_inside(match.box, crowds).max(initial=0) < 0.5:
+            wrong += 1
+    return right, right + wrong, sum(person.box.height >= least for person in people)
+
+
+def _binned(matches: Sequence[Match], box: Box) -> Floats:
+    """(2, bins): in the bin of the first match's score, how far it overstates, and a count of 1."""
+    counts = np.zeros((2, _BINS))
+    score = matches[0].score
+    counts[:, int(np.clip(score * _BINS, 0, _BINS - 1))] = score - first_is(matches, box), 1
+    return counts

@@ -1,0 +1,1 @@
+"""Reading and writing that loses nothing and runs nothing."""

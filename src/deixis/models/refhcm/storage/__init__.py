@@ -1,0 +1,1 @@
+"""Weights: where they are found, the authors' format, and our own."""

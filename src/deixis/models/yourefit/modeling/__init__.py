@@ -1,0 +1,1 @@
+"""The network of section 4.1 and the video heads of section 4.2."""

@@ -1,0 +1,1 @@
+"""What any network needs in order to run: weights, devices, precision and fast layers."""

@@ -1,0 +1,90 @@
+"""The pre-norm transformer layer that OWL-ViT's two towers and DINOv2 are all made of.
+
+It is written out here, and checked against `transformers` in the tests, because that lets us fuse
+operations, add low-rank updates, and start without importing that library.
+"""
+
+from collections.abc import Callable, Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from deixis.runtime.hardware import compute_dtype
+from deixis.runtime.packing import FusedInt8Linear, Int8Linear, PackedLinear, can_pack, has_vnni
+
+_HEAD_WIDTH = 64
+_CACHED_SCORES = 1_400_000  # attention weights worked out at a time, so that they stay in the cache
+_WIDE = 512  # outputs; with fewer, scaling each token costs more than VNNI saves
+_FUSED: dict[object, str] = {F.gelu: "gelu", F.silu: "swish"}
+
+
+class Layer(nn.Module):
+    def __init__(self, width: int, activation: Callable[[Tensor], Tensor], eps: float) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(width, eps)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.mix = nn.Linear(width, width)
+        self.mlp_norm = nn.LayerNorm(width, eps)
+        self.expand = nn.Linear(width, 4 * width)
+        self.shrink = nn.Linear(4 * width, width)
+        self.activation = activation
+        self._dtype: torch.dtype | None = None  # until `prepare` fixes it, autocast decides
+
+    def forward(self, tokens: Tensor, *, causal: bool = False) -> Tensor:
+        """(batch, length, width) to the same.
+
+        The tokens stay in float32 whatever the linear layers use: a few channels grow so large that
+        bfloat16 would round the updates away.
+        """
+        dtype = self._dtype or compute_dtype(self.qkv.weight)
+        qkv = self.qkv(self.attention_norm(tokens).to(dtype))
+        query, key, value = qkv.unflatten(-1, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+        attended = _attend(query, key, value, causal)
+        tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
+        hidden = self.activation(self.expand(self.mlp_norm(tokens).to(dtype)))
+        updated: Tensor = tokens + self.shrink(hidden)
+        return updated
+
+    def prepare(self, device: torch.device, dtype: torch.dtype, rows: int, *, int8: bool) -> None:
+        """Put the linear layers in their fastest form for inference on about `rows` tokens."""
+        # With VNNI, products are so quick that scaling each token shows. Without, its precision makes up
+        # for the bit that the weights lose.
+        fuse = int8 and has_vnni()
+        for name in ("qkv", "mix", "expand", "shrink"):
+            linear: nn.Linear = getattr(self, name)
+            faster: nn.Module
+            if fuse and name in ("qkv", "expand"):
+                faster = FusedInt8Linear(
+                    linear, dtype, _FUSED[self.activation] if name == "expand" else "none"
+                )
+            elif int8 and not (fuse and linear.out_features < _WIDE):
+                faster = Int8Linear(linear)
+            else:
+                faster = PackedLinear(linear, dtype, rows) if can_pack(device, dtype) else linear.to(dtype)
+            setattr(self, name, faster)
+        self._dtype = dtype
+        if fuse:
+            self.activation = nn.Identity()
+
+
+def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]]) -> dict[str, Tensor]:
+    """Copies of published weights and biases under our module names; several sources are stacked."""
+    return {
+        f"{module}.{kind}": torch.cat(
+            [weights[f"{name}.{kind}"].float() for name in ([source] if isinstance(source, str) else source)]
+        )
+        for module, source in sources.items()
+        for kind in ("weight", "bias")
+    }
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
+    if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
+        # The fused CPU kernel can miss the bfloat16 instructions; two plain products take half its time.
+        group = max(1, _CACHED_SCORES // key.shape[2] ** 2)
+        pieces = (each.flatten(0, 1).split(group) for each in (query * _HEAD_WIDTH**-0.5, key, value))
+        return torch.cat([(q @ k.mT).softmax(2) @ v for q, k, v in zip(*pieces, strict=True)]).view(
+            query.shape
+        )
+    return F.scaled_dot_product_attention(query, key, value, is_causal=causal)

@@ -1,0 +1,46 @@
+"""Weights to and from safetensors files, which hold only numbers and so cannot run code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from deixis.errors import ModelError
+from deixis.io.files import replacing
+
+Weights = dict[str, Tensor]
+
+
+def read_weights(path: Path) -> Weights:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise ModelError(
+            f"cannot read the weights in {path.resolve()}: {error}. If downloaded, delete them"
+        ) from None
+
+
+def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
+    with replacing(path) as scratch:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
+        try:
+            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch)
+        except SafetensorError as error:  # such as a full disk
+            raise OSError(f"{error}: '{path}'") from None
+        scratch.chmod(usual_mode)  # safetensors leaves a file that only its owner can read
+
+
+def learned(network: nn.Module) -> Weights:
+    """Everything that training changes: the state without its frozen weights, which can be most of it."""
+    frozen = {name for name, value in network.named_parameters() if not value.requires_grad}
+    return {name: value for name, value in network.state_dict().items() if name not in frozen}
+
+
+def load_learned(network: nn.Module, weights: Weights) -> None:
+    expected = {name: value.shape for name, value in learned(network).items()}
+    if {name: value.shape for name, value in weights.items()} != expected:
+        raise ModelError(f"the stored weights do not fit this release's {type(network).__name__}")
+    network.load_state_dict(weights, strict=False)
