@@ -8,12 +8,14 @@ REPORT gets the scores, and a page of each set's 50 worst cases.
 import argparse
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import deixis
 from deixis.datasets.folder import DataFolder, is_held_out
 from deixis.evaluation import suite
 from deixis.evaluation.report import Scores, write_report
-from deixis.training.compact import body_examples, chooser_examples
+from deixis.training.compact.body import people as body_examples
+from deixis.training.compact.chooser import examples as chooser_examples
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,13 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("report", type=Path)
     parser.add_argument("--model", default="compact")
-    parser.add_argument("--set", nargs="+", default=["phrases", "keypoints", "ccp"], choices=suite.SETS)
+    parser.add_argument("--set", nargs="+", default=["phrases", "keypoints", "ccp"])
     options = parser.parse_args()
-    benchmarks = {name: suite.SETS[name](HeldOut(options.data, "train")) for name in options.set}
+    scratch = TemporaryDirectory()
+    benchmarks = {
+        name: suite.folder_sets(Path(scratch.name))[name](HeldOut(options.data, "train"))
+        for name in options.set
+    }
     answers = suite.ask(deixis.load(options.model), suite.requests_of(benchmarks.values()))
     scores = Scores(options.model, "held-out train", *suite.score(benchmarks, answers))
     for figure in (figure for figures in scores.figures.values() for figure in figures):

@@ -18,7 +18,7 @@ import deixis
 from deixis.datasets.readers.pointing import read_pointing
 from deixis.evaluation.pointing import Scores, score_model, score_video
 from deixis.media.video import Frame, frame_times, read_frames
-from deixis.pointing.watching import FRAME_RATE
+from deixis.pointing.video.watching import FRAME_RATE
 
 REST_SECONDS, OPENING_FRAMES = 3, 6
 

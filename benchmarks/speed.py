@@ -20,11 +20,12 @@ from rates import product_rate
 from unit import cpu_name, peak_memory, seconds, unit
 
 import deixis
+from deixis.backends.dino_body.inputs import bounds_around
+from deixis.backends.owlvit.detector import OWL_VIT
 from deixis.datasets.folder import DataFolder
 from deixis.evaluation.benchmarks.keypoints import keypoint_ap, posed_people
 from deixis.media.images import read_image
-from deixis.models.compact.crops import Window
-from deixis.models.compact.detector import OWL_VIT
+from deixis.perception.crops import crop, to_picture
 from deixis.runtime.hardware import fastest_dtype
 from deixis.runtime.packing import has_int8, has_vnni
 from deixis.samples import DEMO_PHRASE, TWO_PEOPLE
@@ -134,7 +135,7 @@ def pose(options):
         scene = model.look(photo.path)
         describe = partial(scene.describe, person.box, pose=True, caption=False)
         times.append(seconds(lambda: ours.append(describe().matches[0].pose), repeats=1))  # noqa: B023 - called at once
-        crops.append(Window.around(person.box).cut(scene.picture, (288, 384)))
+        crops.append(crop(scene.picture, bounds_around(person.box), (288, 384)))
     results = {"deixis": (ours, times)}
     if options.mediapipe:
         with tempfile.TemporaryDirectory() as folder:
@@ -148,7 +149,7 @@ def pose(options):
             None
             if np.isnan(points).any()
             else deixis.Pose(
-                np.column_stack([Window.around(person.box).to_picture(points[:, :2]), points[:, 2]])
+                np.column_stack([to_picture(points[:, :2], bounds_around(person.box)), points[:, 2]])
             )
             for points, (_, person) in zip(found["poses"], people, strict=True)
         ]

@@ -31,6 +31,7 @@ from deixis.datasets.readers.pointing import read_pointing
 from deixis.evaluation.suite import read_predictions
 from deixis.export import Export
 from deixis.io.pickles import read_plain_pickle
+from deixis.language.parsing import parse_phrase
 from deixis.models.refhcm.modeling.network import Config, Network
 from deixis.models.refhcm.storage.checkpoint import read_network
 from deixis.models.refhcm.storage.folder import Bundle
@@ -38,7 +39,6 @@ from deixis.models.refhcm.tokens import coordinates, parsing
 from deixis.models.refhcm.tokens.prompts import phrase_prompt
 from deixis.models.refhcm.tokens.vocabulary import BINS, CODES, VOCABULARY, TextCodec
 from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig
-from deixis.pointing.parsing import parse_phrase
 from deixis.samples import TWO_PEOPLE
 
 WORDS = ("the", "a", "two", "23", "0", "9" * 21, "man", "women", "people", "everyone", "left", "right", "of",

@@ -12,8 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 from deixis.datasets.folder import DataFolder
-from deixis.models.compact import lexicon
-from deixis.models.compact.phrases import WORD_LIST, parse
+from deixis.language import lexicon
+from deixis.language.phrases import WORD_LIST, parse
 
 OFTEN, VERY_OFTEN = 4, 12
 

@@ -122,6 +122,13 @@ def small_data(tmp_path_factory):
             f"people/refs_{split}.jsonl",
             *({"image": "pair.png", "text": text, "bbox": boxes[who]} for text, who in phrases),
         )
+        limbs = [0] * 15 + annotations[1]["keypoints"][15:]
+        write(f"sport/{split}.jsonl", {"image": "../people/pair.png", "bbox": boxes[2], "keypoints": limbs})
+        write(
+            f"people/natural_{split}.jsonl",
+            {"image": "pair.png", "text": "everyone", "kind": "plural", "boxes": list(boxes.values())},
+            {"image": "pair.png", "text": "the person riding a horse", "kind": "absent", "boxes": []},
+        )
         for source in ("ccp", "pascal"):
             for kind, picture in (
                 ("images", photo.crop((0, 0, 160, 160))),

@@ -7,9 +7,19 @@
 from deixis import export
 from deixis.errors import DeixisError, InputError, ModelError
 from deixis.geometry import Box
-from deixis.models import Model, Scene, load
-from deixis.pointing.results import ClipAnswer, Gesture, Moment, Parse, PointAnswer
-from deixis.results import Answer, FrameAnswer, Match, Parts, Pose
+from deixis.models import Model, Pipeline, Scene, load
+from deixis.results import (
+    Answer,
+    ClipAnswer,
+    FrameAnswer,
+    Gesture,
+    Match,
+    Moment,
+    Parse,
+    Parts,
+    PointAnswer,
+    Pose,
+)
 
 __all__ = [
     "Answer",
@@ -25,6 +35,7 @@ __all__ = [
     "Moment",
     "Parse",
     "Parts",
+    "Pipeline",
     "PointAnswer",
     "Pose",
     "Scene",

@@ -81,5 +81,19 @@ PARTS = (
 
 PART = {name: label for label, name in enumerate(PARTS)}
 
+PART_GROUPS = {
+    "clothes": ("upper_clothes", "dress", "coat", "pants", "skirt", "scarf"),
+    "top": ("upper_clothes", "dress", "coat"),
+    "bottom": ("pants", "skirt"),
+    "arms": ("left_arm", "right_arm"),
+    "legs": ("left_leg", "right_leg"),
+    "shoes": ("left_shoe", "right_shoe"),
+    "skin": ("face", "torso_skin", "left_arm", "right_arm", "left_leg", "right_leg"),
+}
+"""Names for several parts at once."""
+
+GARMENTS = ("upper_clothes", "dress", "coat", "pants", "skirt", "scarf", "socks")
+"""The parts that are all cloth, and so are taken for one another."""
+
 MIRRORED_PARTS = (*range(14), 15, 14, 17, 16, 19, 18)
 """The label that each one becomes in a mirror."""

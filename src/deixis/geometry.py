@@ -129,7 +129,7 @@ def pairwise_gap(first: ArrayLike, second: ArrayLike) -> Floats:
     return np.asarray(np.linalg.norm(_shared_sides(first, second).clip(max=0), axis=2))
 
 
-def suppress(boxes: ArrayLike, scores: ArrayLike, iou: float) -> list[int]:
+def nms(boxes: ArrayLike, scores: ArrayLike, iou: float) -> list[int]:
     """Non-maximum suppression: indices of the boxes that overlap no better one by over `iou`, best first."""
     corners = _rows(boxes)
     waiting = np.argsort(-np.asarray(scores), kind="stable")

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 from deixis import Box, InputError
-from deixis.anatomy import PARTS
+from deixis.anatomy import GARMENTS, PARTS
+from deixis.backends.owlvit.detector import OwlVit
 from deixis.geometry import pairwise_iou
 from deixis.media.images import read_image
-from deixis.models.compact.detector import Detector
-from deixis.samples import COFFEE, TWO_PEOPLE
+from deixis.samples import COFFEE, DEMO_PHRASE, TWO_PEOPLE
 
 PEOPLE = {"astronaut": Box(18, 14, 345, 480), "photographer": Box(480, 58, 790, 480)}
 PREAMBLE = "could you please have a good look at this photo and then find for me the one who is"
@@ -79,10 +79,24 @@ def test_parts_are_one_persons_alone(scene):
     # A loose box, which takes in some of the neighbour.
     parts = scene.describe((10, 10, 520, 480), parts=True, caption=False).matches[0].parts
     assert parts.labels.shape == (480, 960)
-    assert [PARTS[parts.labels[y, x]] for x, y in ((210, 125), (20, 20))] == ["face", "background"]
-    assert parts.mask("hair", "hat")[35, 205]
+    assert [PARTS[parts.labels[y, x]] for x, y in ((210, 125), (205, 35), (20, 20))] == [
+        "face",
+        "hair",
+        "background",
+    ]
     assert parts.mask("upper_clothes", "coat", "dress")[320, 190]
     assert parts.mask()[:, 485:].mean() < 0.01
+
+
+def test_the_demo_gives_the_man_one_coat_and_one_pair_of_trousers(scene):
+    (match,) = scene.find(DEMO_PHRASE, parts=True, caption=True).matches
+    assert set(match.parts.names) & set(GARMENTS) == {"coat", "pants"}
+    assert [PARTS[match.parts.labels[y, x]] for x, y in ((600, 200), (560, 310), (560, 400))] == [
+        "coat",
+        "coat",
+        "pants",
+    ]
+    assert "black coat" in match.caption
 
 
 def test_each_caption_is_of_its_own_person_and_its_phrase_leads_back(scene):
@@ -103,7 +117,7 @@ def test_boxes_at_the_edge(scene):
 
 def test_later_questions_do_not_look_again(scene, monkeypatch):
     scene.find("the person on the left")
-    monkeypatch.delattr(Detector, "look")
+    monkeypatch.delattr(OwlVit, "detect")
     assert scene.find("the man", pose=True, parts=True, caption=True).matches
 
 

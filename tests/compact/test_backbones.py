@@ -5,11 +5,14 @@ import pytest
 import torch
 from transformers import AutoImageProcessor, AutoTokenizer, Dinov2Model, OwlViTForObjectDetection
 
+from deixis import Box
+from deixis.backends.dino_body.backbone import DINO, Backbone, pretrained_backbone
+from deixis.backends.dino_body.network import BodyNetwork
+from deixis.backends.owlvit.detector import OWL_VIT, OwlVit
 from deixis.media.images import read_image
-from deixis.models.compact.body_network import DINO, BodyNetwork
-from deixis.models.compact.detector import OWL_VIT, Detector
-from deixis.models.compact.heads import SHIPPED, Heads
-from deixis.runtime.weights import load_learned
+from deixis.models.compact import SHIPPED
+from deixis.models.compact.weights import CompactWeights
+from deixis.runtime.weights import loaded
 from deixis.samples import TWO_PEOPLE
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torchvision")
@@ -18,8 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*torchvision")
 @torch.no_grad()
 def test_the_detector():
     picture, texts = read_image(TWO_PEOPLE).resize((768, 768)), ["a person", "The woman's café hat, no. 23"]
-    detector = Detector(torch.device("cpu"), torch.float32)
-    regions = detector.look(picture)
+    detector = OwlVit(torch.device("cpu"), torch.float32)
+    regions = detector.detect(picture, Box(0, 0, 768, 768))
 
     source = {"pretrained_model_name_or_path": OWL_VIT.name, "revision": OWL_VIT.revision}
     words = AutoTokenizer.from_pretrained(**source)(
@@ -29,27 +32,28 @@ def test_the_detector():
     expected = OwlViTForObjectDetection.from_pretrained(**source)(**words, **pixels)
     centre, size = expected.pred_boxes[0].chunk(2, 1)
     corners = torch.cat([centre - size / 2, centre + size / 2], 1).clamp(0, 1) * 768
-    torch.testing.assert_close(regions.logits(detector.embed(texts)), expected.logits[0], atol=0.02, rtol=0)
-    torch.testing.assert_close(regions.boxes, corners, atol=0.1, rtol=0)
+    torch.testing.assert_close(
+        detector.logits(regions, detector.embed_texts(texts)), expected.logits[0], atol=0.02, rtol=0
+    )
+    torch.testing.assert_close(torch.from_numpy(regions.boxes), corners, atol=0.1, rtol=0)
 
 
 @torch.no_grad()
 def test_the_untrained_backbone_is_dinov2():
     values = torch.randn(1, 4, 168, 126, generator=torch.Generator().manual_seed(0))
     reference = Dinov2Model.from_pretrained(DINO.name, revision=DINO.revision)
-    tokens = BodyNetwork().eval().backbone(values)[-1]
+    tokens = loaded(Backbone(), pretrained_backbone()).eval()(values)[-1]
     torch.testing.assert_close(reference.layernorm(tokens), reference(values[:, :3])[0], atol=2e-3, rtol=0)
 
 
 @torch.no_grad()
-def test_folding_the_updates_in_changes_nothing():
-    network = BodyNetwork().eval()
-    load_learned(network, Heads.read().body)
+def test_folding_the_gains_in_changes_nothing():
+    network = loaded(BodyNetwork(), CompactWeights.read().body).eval()
     crops = 255 * torch.rand(1, 4, 168, 126, generator=torch.Generator().manual_seed(0))
     before = network(crops)
     network.freeze(torch.device("cpu"), torch.float32)
     torch.testing.assert_close(network(crops), before, atol=5e-3, rtol=0)
 
 
-def test_the_shipped_heads_fit_in_10_mb():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 10_000_000
+def test_the_shipped_weights_fit_in_35_mb():
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 35_000_000

@@ -4,9 +4,9 @@ from PIL import ImageColor
 
 from deixis import Box, Pose
 from deixis.anatomy import JOINT
-from deixis.models.compact.attributes import posture_of
-from deixis.models.compact.captions import caption_of, counted_phrase
-from deixis.models.compact.colours import SHADES, name_colour, shades_of
+from deixis.attributes.captions import caption_of, counted_phrase
+from deixis.attributes.colours import SHADES, name_colour, shades_of
+from deixis.attributes.facts import posture_of
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from deixis import InputError
-from deixis.models.compact.phrases import parse, rests_on_unreadable
-from deixis.models.interface import check_phrase
+from deixis.language.checking import check_phrase
+from deixis.language.phrases import parse, rests_on_unreadable
 
 
 @pytest.mark.parametrize(

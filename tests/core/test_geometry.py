@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deixis import Box, InputError
-from deixis.geometry import pairwise_gap, pairwise_inside, pairwise_iou, suppress
+from deixis.geometry import nms, pairwise_gap, pairwise_inside, pairwise_iou
 
 boxes = st.builds(
     lambda x, y, width, height: Box(x, y, x + width, y + height),
@@ -46,7 +46,7 @@ def test_clipping_keeps_exactly_what_is_inside(box):
 @given(st.lists(boxes, min_size=1, max_size=12), st.randoms())
 def test_suppression_drops_only_boxes_that_a_better_one_overlaps(candidates, random):
     scores = np.array([random.random() for _ in candidates])
-    kept = suppress(candidates, scores, 0.3)
+    kept = nms(candidates, scores, 0.3)
     overlap = pairwise_iou(candidates, candidates)
     assert (np.triu(overlap[np.ix_(kept, kept)], 1) <= 0.3).all()
     for dropped in set(range(len(candidates))) - set(kept):

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from deixis import Box, Gesture, Match, Model, Moment, Scene
-from deixis.pointing.holds import GestureWatcher
-from deixis.pointing.parsing import parse_phrase
-from deixis.pointing.rays import make_ray
-from deixis.pointing.results import Referent
+from deixis.language.parsing import parse_phrase
+from deixis.pointing.gesture.rays import make_ray
+from deixis.pointing.video.holds import GestureWatcher
+from deixis.results import Referent
 
 
 @pytest.fixture(scope="session")

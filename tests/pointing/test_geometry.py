@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from deixis import Box, Gesture, Pose
 from deixis.anatomy import JOINT
 from deixis.pointing import relations
-from deixis.pointing.arms import POINTING, facing_camera, read_gestures
-from deixis.pointing.rays import density, make_ray, miss, odds
-from deixis.pointing.results import Relation
+from deixis.pointing.gesture.arms import POINTING, facing_camera, read_gestures
+from deixis.pointing.gesture.rays import density, make_ray, miss, odds
+from deixis.results import Relation
 
 STANDING = {
     "left_eye": (205, 58), "right_eye": (195, 58), "left_shoulder": (235, 100), "right_shoulder": (165, 100),

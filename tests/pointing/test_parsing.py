@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deixis import Parse
-from deixis.pointing import vocabulary
-from deixis.pointing.parsing import parse_phrase
-from deixis.pointing.results import Relation
+from deixis.language import vocabulary
+from deixis.language.parsing import parse_phrase
+from deixis.results import Relation
 
 
 @pytest.mark.parametrize(

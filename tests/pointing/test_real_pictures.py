@@ -7,8 +7,8 @@ import pytest
 
 from deixis import Box
 from deixis.datasets.readers.pointing import read_pointing
+from deixis.language.inflection import named
 from deixis.media.images import read_image
-from deixis.models.compact.pointing.things import named
 from deixis.samples import COFFEE, TWO_PEOPLE
 
 CUP = Box(170, 18, 412, 305)

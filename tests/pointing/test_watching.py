@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from deixis import Box, ClipAnswer, InputError, Model, ModelError, PointAnswer, Scene
+from deixis.language.transcript import Transcript, Word
 from deixis.media.sound import read_sound
-from deixis.pointing.holds import Holds
-from deixis.pointing.transcript import Transcript, Word
+from deixis.pointing.video.holds import Holds
 
 
 def spans(moments):

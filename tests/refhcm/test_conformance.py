@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import replace
 from functools import cache
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -17,10 +18,15 @@ from deixis.anatomy import JOINTS
 from deixis.evaluation.metrics import paper as metrics
 from deixis.geometry import Box
 from deixis.models.interface import Details
-from deixis.models.refhcm.generation.decoding import REFERENCE_RULES, Person, ReferenceDecoding
+from deixis.models.refhcm.generation.decoding import (
+    REFERENCE_RULES,
+    Person,
+    ReferenceDecoding,
+    reference_parsing_rules,
+)
 from deixis.models.refhcm.generation.kernels import prepare
 from deixis.models.refhcm.generation.rules import ReferenceRules
-from deixis.models.refhcm.generation.search import beam_search
+from deixis.models.refhcm.generation.search import BEAMS, beam_search
 from deixis.models.refhcm.modeling.network import token_losses
 from deixis.models.refhcm.modeling.positions import token_buckets
 from deixis.models.refhcm.modeling.resnet import merge_image
@@ -110,7 +116,29 @@ def same_hypotheses(ours, theirs):
     close([found.score for found in ours], [found["score"] for found in theirs], SCORES)
 
 
+def same_parsing(tokens, decoded, size):
+    # A random network's tokens need not be bins, so these reach thousands, where float32 is coarser.
+    np.testing.assert_allclose(
+        coordinates.dispense_points(tokens[:4], size).ravel(), decoded["bbox"], rtol=2e-7, atol=PIXELS
+    )
+    assert [token - CODES.start for token in tokens[4:]] == decoded["image_code"]
+
+
+def two_way(visible):
+    """The first and last position of the block in which every position sees every other."""
+    rows, columns = visible.triu(1).nonzero().T
+    first, last = int(rows.min()), int(columns.max())
+    assert visible[first : last + 1, first : last + 1].all()
+    return [first, last]
+
+
+def same_box(ours, corners, size):
+    """A random network's corners come in any order and any place. An answer's are ordered and inside."""
+    close(ours, Box.around(corners).clipped(*size), PIXELS)
+
+
 def rules_of(settings):
+    assert settings["length_penalty"] == 1  # our search has no other: a score is the mean over its tokens
     only = settings["allowed_range"] and range(*settings["allowed_range"])
     return ReferenceRules(settings["min_len"], settings["max_len"], settings["no_repeat_ngram"], only)
 
@@ -178,6 +206,9 @@ def test_conformance_of_teacher_forcing(reference, network, task, image):
     losses = token_losses(reference.check_outputs(network, states[0], case), torch.tensor(case["target_ids"]))
     assert losses.sum().item() == pytest.approx(case["loss"]["sum"], rel=1e-5)
     assert losses.count_nonzero() == case["loss"]["tokens"]
+    assert case["loss"]["label_smoothing"] == signature(token_losses).parameters["smoothing"].default
+    if visible is not None:
+        assert two_way(visible[0]) == case["teacher_forced_bidirectional_positions"]
 
 
 def test_conformance_of_first_layers(reference):
@@ -216,9 +247,9 @@ def test_conformance_of_a_padded_batch(reference, network):
     logits = reference.check_outputs(
         network, network.decode(inputs, network.remember(encoded)), case, inputs != PAD
     )
-    assert token_losses(logits, torch.tensor(case["target_ids"])).sum() == pytest.approx(
-        case["loss"]["sum"], 1e-5
-    )
+    losses = token_losses(logits, torch.tensor(case["target_ids"]), case["loss"]["label_smoothing"])
+    assert losses.sum() == pytest.approx(case["loss"]["sum"], 1e-5)
+    assert losses.count_nonzero() == case["loss"]["tokens"]
 
 
 def test_conformance_of_searching_a_batch(reference):
@@ -235,7 +266,11 @@ def test_conformance_of_searching_a_batch(reference):
 @pytest.mark.parametrize("task", ["rec", "rkpt", "rpar", "rhrc"])
 def test_conformance_of_greedy_and_beam_search(reference, task, image):
     case, rules = reference["cases"][f"{task}.{image}"], rules_of(reference["settings"][task])
-    assert task == "rpar" or rules == REFERENCE_RULES[task]
+    ours = REFERENCE_RULES | {
+        "rpar": reference_parsing_rules(4 + len(reference["cases"]["rpar.coffee"]["codes"]))
+    }
+    assert rules == ours[task]
+    assert reference["settings"][task]["beam"] == BEAMS
     memory = reference.memory(case)
     same_hypotheses(beam_search(reference.fast, memory, rules, beams=1)[0], [case["greedy"]])
     same_hypotheses(beam_search(reference.fast, memory, rules)[0], case["beam"])
@@ -271,7 +306,10 @@ def test_conformance_of_query_parallel_generation(reference, text, image, monkey
     canvas = dispense_parts(reference.vqvae, person.box, person.codes, (512, 512))
     same_map(canvas.labels, reference.tensor(case["decoded"], "canvas"))
 
+    same_parsing(person.box + person.codes, case["decoded"], reference.picture(image).size)
+
     queries = Queries.of(config)
+    assert two_way(queries.visible(with_end=True)) == case["qpg"]["bidirectional_positions"]
     assert list(queries.inputs(person.box)) == case["qpg"]["final_decoder_input_ids"]
     inputs = network.batch([queries.inputs(person.box)])
     states = network.decode(inputs, reference.memory(case), queries.visible(with_end=True)[None])
@@ -293,6 +331,7 @@ def test_conformance_of_reading_the_best_hypothesis(reference, text, image):
     )
     close(coordinates.dispense_keypoints(rkpt, places, size).ravel(), theirs["keypoints"], PIXELS)
 
+    same_parsing(rpar[:52], cases["rpar"]["decoded"], size)
     canvas = dispense_parts(reference.vqvae, rpar[:4], rpar[4:52], (512, 512))
     same_map(canvas.labels, reference.tensor(cases["rpar"]["decoded"], "canvas"))
     assert metrics.without_punctuation(text.decode(rhrc)) == cases["rhrc"]["decoded"]["caption"]
@@ -303,9 +342,9 @@ def test_conformance_through_the_public_interface(reference):
     model = deixis.load(reference.folder, device="cpu", decoding="reference")
     scene = model.look(reference.folder / "coffee.png")
     rec, rkpt, rpar, rhrc = (reference["cases"][f"{task}.coffee"] for task in ("rec", "rkpt", "rpar", "rhrc"))
-    close(scene.find(rec["text"]).matches[0].box[2:], rec["decoded"]["box"][2:], PIXELS)
+    same_box(scene.find(rec["text"]).matches[0].box, rec["decoded"]["box"], scene.picture.size)
     (match,) = scene.find(rkpt["text"], pose=True).matches
-    close(match.box[2:], rkpt["decoded"]["box"][2:], PIXELS)
+    same_box(match.box, rkpt["decoded"]["box"], scene.picture.size)
     close(match.pose.xy.ravel(), rkpt["decoded"]["keypoints"], PIXELS)
     (match,) = scene.describe(rhrc["box"]).matches
     assert metrics.without_punctuation(match.caption).split() == rhrc["decoded"]["caption"].split()
@@ -377,7 +416,10 @@ def test_conformance_of_the_parsing_codec_and_miou(reference):
         assert np.array_equal(counts[case["name"]], reference.tensor(case, "confusion"))
         close(metrics.mean_iou(counts[case["name"]]), case["miou"], METRICS)
     whole = reference["metrics"]["miou"]
-    close(metrics.mean_iou(sum(counts[name] for name in whole["summed_over"])), whole["miou"], METRICS)
+    summed = sum(counts[name] for name in whole["summed_over"])
+    close(metrics.mean_iou(summed), whole["miou"], METRICS)
+    close(metrics.mean_precision(summed), whole["macc"], METRICS)
+    close(metrics.pixel_accuracy(summed), whole["pixel_acc"], METRICS)
 
 
 def test_conformance_of_box_keypoint_and_caption_metrics(reference):
@@ -386,7 +428,7 @@ def test_conformance_of_box_keypoint_and_caption_metrics(reference):
     for case in reference["metrics"]["oks"]:
         similarity = metrics.keypoint_similarity(case["pred"], case["gt"], Box(*case["gt_box"]))
         close(similarity, case["oks"], METRICS)
-        assert (similarity >= 0.5) == case["hit"]
+        assert metrics.pose_hit(similarity) == case["hit"]
     case = reference["metrics"]["cider_d"]
     scores = metrics.cider_d(case["hypotheses"], case["references"])
     close([*scores, np.mean(scores)], [*case["scores"], case["mean"]], METRICS)

@@ -15,8 +15,8 @@ from deixis import Box, FrameAnswer, InputError, Match, Model, Pose
 from deixis.media.video import read_frames
 from deixis.media.video_writer import writing_video
 from deixis.samples import TWO_PEOPLE
-from deixis.tracking.eyes import Sighting
-from deixis.tracking.looks import Look
+from deixis.tracking.appearance import Appearance
+from deixis.tracking.observer import Observation
 from deixis.tracking.smoothing import smoothed
 
 RED, BLUE, TWIN = (200, 0, 0), (0, 0, 200), (201, 0, 0)
@@ -34,19 +34,19 @@ class Rectangles(Model):
     def _look(self, picture, path):
         raise NotImplementedError
 
-    def _eyes(self):
+    def _observer(self):
         return self
 
     def everyone(self, picture):
         pixels, found = np.asarray(picture), []
         for colour in (RED, BLUE, TWIN):
             for rows, columns in ndimage.find_objects(ndimage.label((pixels == colour).all(2))[0]):
-                box, look = (
+                box, appearance = (
                     Box(columns.start, rows.start, columns.stop, rows.stop),
-                    Look.of(np.array([colour], np.uint8), np.ones((3, 1))),
+                    Appearance.of(np.array([colour], np.uint8), np.ones((3, 1))),
                 )
                 if box.width >= 8:
-                    found.append(Sighting(box, 0.9, look, Pose([(*box.centre, 1)] * 17), None))
+                    found.append(Observation(box, 0.9, appearance, Pose([(*box.centre, 1)] * 17), None))
         return sorted(found, key=lambda each: each.box)
 
     def choose(self, picture, phrase):
@@ -60,12 +60,12 @@ class Rectangles(Model):
         return self.everyone(picture)
 
     def follow(self, picture, box):
-        nobody = Sighting(
-            box, 0, Look.of(np.zeros((0, 3), np.uint8), np.zeros((3, 0))), Pose(np.zeros((17, 3))), None
+        nobody = Observation(
+            box, 0, Appearance.of(np.zeros((0, 3), np.uint8), np.zeros((3, 0))), Pose(np.zeros((17, 3))), None
         )
         return max(
             [nobody, *(each for each in self.everyone(picture) if each.box.iou(box) > 0.1)],
-            key=lambda each: (each.chance, each.box.iou(box)),
+            key=lambda each: (each.score, each.box.iou(box)),
         )
 
 

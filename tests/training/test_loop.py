@@ -109,6 +109,24 @@ def test_two_processes_give_the_same_update_as_one(tmp_path):
         assert not torch.allclose(shared[f"weights/{name}"], fewer.get_parameter(name), atol=1e-3)
 
 
+def test_a_stage_on_the_cpu_can_follow_one_on_an_accelerator_and_keeps_its_own_precision(tmp_path):
+    """Accelerate is told that it has another device, and is configured for bfloat16."""
+    script = f"""
+import runpy, accelerate
+from pathlib import Path
+assert accelerate.Accelerator(mixed_precision="no").device.type == "meta"  # as an earlier stage leaves it
+runpy.run_path({__file__!r})["trained"](Path({str(tmp_path / "after")!r}), steps=6, pieces=4)
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"ACCELERATE_TORCH_DEVICE": "meta"}, check=True
+    )
+    assert in_a_process(tmp_path / "configured", 6, ACCELERATE_MIXED_PRECISION="bf16").wait(120) == 0
+    trained(tmp_path / "plain", steps=6, pieces=4)
+    for name in ("after", "configured"):
+        ours, plain = (read_weights(tmp_path / each / CHECKPOINT) for each in (name, "plain"))
+        torch.testing.assert_close(ours, plain, atol=1e-6, rtol=0)
+
+
 def test_a_run_that_is_killed_at_any_moment_resumes_to_the_same_weights(tmp_path):
     """It saves at every step, so most moments fall inside a write."""
     checkpoint, reached = tmp_path / "killed" / CHECKPOINT, []

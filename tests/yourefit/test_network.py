@@ -17,8 +17,8 @@ from deixis.models.yourefit.modeling.network import Network
 from deixis.models.yourefit.modeling.text import Words
 from deixis.models.yourefit.modeling.video_heads import TemporalHead
 from deixis.models.yourefit.people import inpaint
-from deixis.pointing.rays import make_ray
-from deixis.pointing.results import Gesture
+from deixis.pointing.gesture.rays import make_ray
+from deixis.results import Gesture
 from deixis.training.yourefit.augmentation import Change
 
 

@@ -21,11 +21,10 @@ from deixis.errors import DeixisError, InputError
 from deixis.export import Export
 from deixis.io.files import parse_object, read_json_lines, read_lines, writing_text
 from deixis.media.images import pictures_in, read_image
-from deixis.models import Model
-from deixis.models.requests import Answerer, Request
-from deixis.pointing.results import PointAnswer
+from deixis.models import Answerer, Model
 from deixis.progress import progress_bar, tracked
-from deixis.results import Answer
+from deixis.results import Answer, PointAnswer
+from deixis.results.requests import Request
 
 Outcome = tuple[str | int, dict[str, Any]]
 """A request's id, with its answer or its `error`."""

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from deixis.apps.batch import Outcome, answer_here
 from deixis.errors import DeixisError, InputError, ModelError
 from deixis.models import Model
-from deixis.models.requests import Request
+from deixis.results.requests import Request
 
 LOCAL = "local"
 

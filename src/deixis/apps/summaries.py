@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 
 from deixis.anatomy import JOINTS
-from deixis.pointing.results import ClipAnswer, Gesture, PointAnswer
-from deixis.results import Answer, Match
+from deixis.results import Answer, ClipAnswer, Gesture, Match, PointAnswer
 
 
 def summary(answer: Answer) -> Iterator[str]:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from deixis.io.files import StrPath
+from deixis.language.transcript import Word
 from deixis.media.sound import SAMPLE_RATE, Samples, read_sound
-from deixis.pointing.transcript import Word
 from deixis.runtime.hub import Repository
 
 WHISPER = Repository("openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb")

@@ -7,13 +7,23 @@ from pathlib import Path
 from typing import TypeVar
 
 from deixis.datasets.readers.coco import Photo, read_coco
+from deixis.datasets.readers.hints import Hint, read_hints
 from deixis.datasets.readers.label_maps import (
     ClothingClass,
     LabelledPhoto,
     read_clothing_classes,
     read_labelled_photos,
 )
-from deixis.datasets.readers.phrases import Layout, Reference, read_absent, read_layouts, read_references
+from deixis.datasets.readers.phrases import (
+    Layout,
+    NaturalPhrase,
+    Reference,
+    read_absent,
+    read_layouts,
+    read_natural,
+    read_references,
+)
+from deixis.datasets.readers.sport import Athlete, read_athletes
 from deixis.errors import InputError
 
 Record = TypeVar("Record")
@@ -26,25 +36,38 @@ class DataFolder:
 
     def __post_init__(self) -> None:
         if not is_data_folder(self.root):
-            raise InputError(f"{self.root} is not a data folder: it has neither people/ nor parts/")
+            raise InputError(f"{self.root} is not a data folder: it has none of people/, parts/ and sport/")
 
     def photos(self) -> list[Photo]:
-        return self._read(f"{self.split}.json", read_coco)
+        return self._read(f"people/{self.split}.json", read_coco)
 
     def references(self) -> list[Reference]:
-        return self._read(f"refs_{self.split}.jsonl", read_references)
+        return self._read(f"people/refs_{self.split}.jsonl", read_references)
 
     def absent(self) -> list[Reference]:
-        return self._read(f"absent_{self.split}.jsonl", read_absent)
+        return self._read(f"people/absent_{self.split}.jsonl", read_absent)
+
+    def natural(self) -> list[NaturalPhrase]:
+        return self._read(f"people/natural_{self.split}.jsonl", read_natural)
 
     def layouts(self) -> list[Layout]:
-        return self._read(f"layouts_{self.split}.jsonl", read_layouts)
+        return self._read(f"people/layouts_{self.split}.jsonl", read_layouts)
 
     def clothing(self) -> list[LabelledPhoto]:
         return read_labelled_photos(self.root / "parts" / "ccp" / self.split)
 
     def clothing_classes(self) -> dict[int, ClothingClass]:
         return read_clothing_classes(self.root / "parts" / "ccp" / "labels.jsonl") if self.clothing() else {}
+
+    def atr(self) -> list[LabelledPhoto]:
+        return read_labelled_photos(self.root / "parts" / "atr" / self.split)
+
+    def athletes(self) -> list[Athlete]:
+        return self._read(f"sport/{self.split}.jsonl", read_athletes)
+
+    def hints(self) -> dict[int | Path, Hint]:
+        files = (f"{folder}/model_labels_{self.split}.jsonl" for folder in ("people", "sport"))
+        return {key: hint for file in files for key, hint in self._read(file, read_hints)}
 
     def anatomy(self) -> list[LabelledPhoto]:
         return read_labelled_photos(self.root / "parts" / "pascal" / self.split)
@@ -54,12 +77,12 @@ class DataFolder:
         return read_labelled_photos(self.root / "parts" / "cihp")
 
     def _read(self, name: str, reader: Callable[[Path], list[Record]]) -> list[Record]:
-        paths = (self.root / "people" / name, self.root / "people" / f"{name}.gz")
+        paths = (self.root / name, self.root / f"{name}.gz")
         return next((reader(path) for path in paths if path.exists()), [])
 
 
 def is_data_folder(path: Path) -> bool:
-    return any((path / name).is_dir() for name in ("people", "parts"))
+    return any((path / name).is_dir() for name in ("people", "parts", "sport"))
 
 
 def is_held_out(image: Path, percent: int) -> bool:

@@ -20,10 +20,10 @@ from deixis.io.files import located, read_json_lines
 from deixis.media.images import read_image
 from deixis.media.video import Frame, read_frames
 from deixis.models import Model
-from deixis.pointing.clips import best_moment
-from deixis.pointing.results import Moment
-from deixis.pointing.watching import FRAME_RATE, Verdict, Watcher
+from deixis.pointing.video.clips import best_moment
+from deixis.pointing.video.watching import FRAME_RATE, Verdict, Watcher
 from deixis.progress import tracked
+from deixis.results import Moment
 
 _ROUNDING = 1e-3  # seconds, in a written answer
 

@@ -6,12 +6,12 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from deixis.drawing import draw_thumbnail, side_by_side
 from deixis.errors import InputError
 from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark, Case
 from deixis.evaluation.metrics.intervals import Figure
 from deixis.io.files import write_json, writing_text
 from deixis.media.images import data_url, read_image
+from deixis.results.drawing import draw_thumbnail, side_by_side
 
 SCORES, PAGE = "scores.json", "report.html"
 

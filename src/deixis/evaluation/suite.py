@@ -1,43 +1,50 @@
 """The benchmarks for people, and the two sources of answers: a model, or a file from another tool."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from deixis.datasets.examples.from_folder import folder_examples
 from deixis.datasets.examples.sources import example_files, open_examples
 from deixis.datasets.folder import DataFolder, is_data_folder
 from deixis.errors import InputError, UnsupportedError
-from deixis.evaluation.benchmarks import captions, keypoints, parts
-from deixis.evaluation.benchmarks import grounding as choosing
+from deixis.evaluation.benchmarks import colours, grounding, keypoints, parts
 from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark
 from deixis.evaluation.benchmarks.paper_tasks import paper_benchmark
 from deixis.evaluation.metrics.intervals import Figure
 from deixis.evaluation.metrics.paper import DocumentFrequencies
 from deixis.io.files import located, read_json_lines
-from deixis.models import Model
-from deixis.models.requests import Answerer, Request
+from deixis.models import Answerer, Model
 from deixis.progress import tracked
 from deixis.results import Match
+from deixis.results.requests import Request
 from deixis.tasks import TASKS
 
-SETS: dict[str, Callable[[DataFolder], Benchmark]] = {
-    "phrases": choosing.phrases,
-    "unforced": choosing.unforced,
-    "absent": choosing.absent,
-    "garments": choosing.garments,
-    "everyone": choosing.everyone,
-    "keypoints": keypoints.keypoints,
-    "ccp": parts.clothing,
-    "outlines": parts.outlines,
-    "sides": parts.sides,
-    "cihp": parts.cihp,
-    "colours": captions.colours,
-}
+
+def folder_sets(pictures: Path) -> dict[str, Callable[[DataFolder], Benchmark]]:
+    """`pictures` gets those that a benchmark has to make."""
+    return {
+        "phrases": grounding.phrases,
+        "unforced": grounding.unforced,
+        "natural": grounding.natural,
+        "absent": grounding.absent,
+        "garments": grounding.garments,
+        "colour-phrases": colours.phrases,
+        "everyone": grounding.everyone,
+        "keypoints": keypoints.keypoints,
+        "upside-down": partial(keypoints.upside_down, pictures=pictures),
+        "sport": keypoints.sport,
+        "ccp": parts.clothing,
+        "outlines": parts.outlines,
+        "sides": parts.sides,
+        "cihp": parts.cihp,
+        "colours": colours.captions,
+    }
 
 
 def build(data: Path, split: str, names: Sequence[str], pictures: Path) -> dict[str, Benchmark]:
     """The named benchmarks, or all for which there is data. `pictures` gets those that a table holds."""
-    known = (*SETS, *TASKS) if is_data_folder(data) else TASKS
+    known = (*folder_sets(pictures), *TASKS) if is_data_folder(data) else TASKS
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"there is no set {unknown[0]!r} for {data}; the sets are {', '.join(known)}")
     if is_data_folder(data):
@@ -60,12 +67,13 @@ def build(data: Path, split: str, names: Sequence[str], pictures: Path) -> dict[
 
 def _of_folder(data: DataFolder, names: Sequence[str], pictures: Path) -> dict[str, Benchmark]:
     """The paper's tasks are scored only when named, since two of them need labels from a model."""
-    benchmarks = {name: SETS[name](data) for name in names or SETS if name in SETS}
+    makers = folder_sets(pictures)
+    benchmarks = {name: makers[name](data) for name in names or makers if name in makers}
     if tasks := [task for task in TASKS if task in names]:
         sets = folder_examples(data)
         benchmarks |= {task: paper_benchmark(task, task, sets.get(task, []), pictures) for task in tasks}
     empty = [name for name, benchmark in benchmarks.items() if not benchmark.requests]
-    if empty and (names or len(empty) == len(SETS)):
+    if empty and (names or len(empty) == len(makers)):
         raise InputError(f"{data.root} has no {data.split} data for {', '.join(empty)}")
     return {name: benchmark for name, benchmark in benchmarks.items() if name not in empty}
 

@@ -13,8 +13,7 @@ from pycocotools import mask as rle
 from deixis.anatomy import BONES, JOINTS
 from deixis.export.sinks import Add, json_list
 from deixis.io.files import writing_text
-from deixis.pointing.results import PointAnswer
-from deixis.results import Answer, FrameAnswer, Match
+from deixis.results import Answer, FrameAnswer, Match, PointAnswer
 
 _CATEGORIES = [
     {

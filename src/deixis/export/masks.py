@@ -7,27 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from deixis.anatomy import PARTS
+from deixis.anatomy import PART_GROUPS, PARTS
 from deixis.errors import InputError
 from deixis.export.needs import parts_of
 from deixis.results import Answer, overlaid
-
-GROUPS = {
-    "clothes": ("upper_clothes", "dress", "coat", "pants", "skirt", "scarf"),
-    "top": ("upper_clothes", "dress", "coat"),
-    "arms": ("left_arm", "right_arm"),
-    "legs": ("left_leg", "right_leg"),
-    "shoes": ("left_shoe", "right_shoe"),
-    "skin": ("face", "torso_skin", "left_arm", "right_arm", "left_leg", "right_leg"),
-}
 
 
 def part_names(listed: str) -> tuple[str, ...]:
     """From text such as "coat, left shoe"."""
     names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in listed.split(",") if name.strip()]
-    if unknown := [name for name in names if name not in (*PARTS[1:], *GROUPS)]:
-        raise InputError(f"no part is named {unknown[0]!r}; give any of {', '.join((*PARTS[1:], *GROUPS))}")
-    return tuple(part for name in names for part in GROUPS.get(name, (name,)))
+    if unknown := [name for name in names if name not in (*PARTS[1:], *PART_GROUPS)]:
+        raise InputError(
+            f"no part is named {unknown[0]!r}; give any of {', '.join((*PARTS[1:], *PART_GROUPS))}"
+        )
+    return tuple(part for name in names for part in PART_GROUPS.get(name, (name,)))
 
 
 def to_labels(answer: Answer) -> NDArray[np.uint8]:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deixis.export.needs import parts_of, poses_of
-from deixis.pointing.results import PointAnswer
-from deixis.results import Answer, FrameAnswer
+from deixis.results import Answer, FrameAnswer, PointAnswer
 
 if TYPE_CHECKING:
     from supervision import Detections, KeyPoints

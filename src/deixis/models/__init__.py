@@ -1,6 +1,8 @@
 """Every model, behind one interface. Importing this package does not import torch."""
 
+from deixis.models.answerer import Answerer
 from deixis.models.interface import Model, Scene
-from deixis.models.registry import load
+from deixis.models.pipeline import Pipeline
+from deixis.models.registry import default_digest, default_networks, load
 
-__all__ = ["Model", "Scene", "load"]
+__all__ = ["Answerer", "Model", "Pipeline", "Scene", "default_digest", "default_networks", "load"]

@@ -5,7 +5,6 @@ The public methods check their input and wrap the result, so a model implements 
 
 import math
 import os
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,23 +16,20 @@ from PIL import Image
 from deixis.errors import InputError, UnsupportedError
 from deixis.geometry import Box
 from deixis.io.files import StrPath
+from deixis.language.checking import check_phrase, optional_phrase
+from deixis.language.parsing import parse_phrase
+from deixis.language.transcript import Transcript
 from deixis.media.images import ImageSource, read_image
 from deixis.media.video import Frame, numbered_frames, read_frames
-from deixis.pointing.clips import answer_clip
-from deixis.pointing.parsing import parse_phrase
-from deixis.pointing.results import ClipAnswer, Moment, Parse, PointAnswer, Referent
-from deixis.pointing.transcript import Transcript
-from deixis.pointing.watching import Phrases, Watcher
-from deixis.results import Answer, FrameAnswer, Match
-from deixis.tracking.eyes import Eyes
+from deixis.pointing.video.clips import answer_clip
+from deixis.pointing.video.watching import Phrases, Watcher
+from deixis.results import Answer, ClipAnswer, FrameAnswer, Match, Moment, Parse, PointAnswer, Referent
+from deixis.tracking.observer import Observer
 from deixis.tracking.picking import BoxPicker, PhrasePicker
 from deixis.tracking.run import Tracker
 
 if TYPE_CHECKING:
     from deixis.backends.whisper import Listener
-
-MAX_PHRASE_LENGTH = 1000
-"""In characters."""
 
 _POINTERS = "compact or a yourefit training run"
 
@@ -76,11 +72,11 @@ class Model(ABC):
         They are whoever `text` keeps fitting, or whoever is in `box` at `at` seconds (by default, the start).
         """
         corners = None if box is None else Box.of(box)
-        phrase, eyes = check_target(text, corners, at), self._eyes()
+        phrase, observer = check_target(text, corners, at), self._observer()
         picker = (
-            PhrasePicker(eyes, phrase)
+            PhrasePicker(observer, phrase)
             if corners is None
-            else BoxPicker(eyes, corners, -math.inf if at is None else at)
+            else BoxPicker(observer, corners, -math.inf if at is None else at)
         )
         path = os.fspath(video) if isinstance(video, str | os.PathLike) else None
         blank = FrameAnswer(matches=(), width=0, height=0, model=self.name, image=path, text=text)
@@ -89,7 +85,7 @@ class Model(ABC):
             return read_frames(video) if isinstance(video, str | os.PathLike) else numbered_frames(video)
 
         can_repeat = path is not None or isinstance(video, Sequence)
-        return Tracker(eyes, picker, blank, pose, parts).run(frames(), frames if can_repeat else None)
+        return Tracker(observer, picker, blank, pose, parts).run(frames(), frames if can_repeat else None)
 
     def watch(
         self, frames: Iterable[tuple[float, ImageSource]], text: str | None = None, *, best: bool = False
@@ -114,7 +110,7 @@ class Model(ABC):
     @abstractmethod
     def _look(self, picture: Image.Image, path: str | None) -> "Scene": ...
 
-    def _eyes(self) -> Eyes:
+    def _observer(self) -> Observer:
         raise UnsupportedError(f"the model {self.name} cannot follow a person through a video; use compact")
 
     def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
@@ -200,27 +196,6 @@ class Scene:
         )
 
 
-def check_phrase(text: str) -> str:
-    """Return `text` in Unicode's plain form (NFKC), or raise if no model could read it."""
-    if not isinstance(text, str):
-        raise InputError(f"a phrase is text, not {type(text).__name__}")
-    if len(text) > MAX_PHRASE_LENGTH:
-        raise InputError(f"the phrase has {len(text)} characters, over the limit of {MAX_PHRASE_LENGTH}")
-    phrase = unicodedata.normalize("NFKC", text)
-    if any(unicodedata.category(character) == "Cs" for character in phrase):
-        raise InputError("the phrase is not valid Unicode text; check the terminal's or the file's encoding")
-    if not any(character.isalnum() for character in phrase):
-        raise InputError('the phrase is empty; describe the person, as in "the woman in red on the left"')
-    for letter in filter(str.isalpha, phrase):
-        script = unicodedata.name(letter, "UNKNOWN").split()[0]
-        if script not in ("LATIN", "MODIFIER"):
-            name = "Chinese (CJK)" if script == "CJK" else script.title()
-            raise InputError(
-                f"the phrase is in {name} script, which the model cannot read; write it in English"
-            )
-    return phrase
-
-
 def check_target(text: str | None, box: Box | None, at: float | None) -> str:
     """Whom to follow is given one way or the other. Return the checked phrase, if that is the way."""
     if (text is None) == (box is None):
@@ -228,8 +203,3 @@ def check_target(text: str | None, box: Box | None, at: float | None) -> str:
     if at is not None and (box is None or not math.isfinite(at)):
         raise InputError("a time goes with a box, and is a number of seconds")
     return "" if text is None else check_phrase(text)
-
-
-def optional_phrase(text: str | None) -> str | None:
-    """Pointing needs no words, so a blank phrase is no phrase."""
-    return None if text is None or (isinstance(text, str) and not text.strip()) else check_phrase(text)

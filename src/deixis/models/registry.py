@@ -1,11 +1,17 @@
 """From the name that a user gives to a loaded model."""
 
+import hashlib
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Literal, overload
 
 from deixis.errors import ModelError
 from deixis.io.files import StrPath
+from deixis.models.compact import SHIPPED
 from deixis.models.interface import Model
+from deixis.models.pipeline import Pipeline
+from deixis.perception import Networks
 from deixis.runtime.folders import RUN_RECORD, read_manifest
 
 NAMED_MODELS = {"compact": "compact", "refhcm": "refhcm", "refhcm-tuned": "refhcm"}
@@ -14,6 +20,10 @@ NAMED_MODELS = {"compact": "compact", "refhcm": "refhcm", "refhcm-tuned": "refhc
 _KINDS = ("compact", "refhcm", "yourefit")
 
 
+@overload
+def load(model: Literal["compact"] = "compact", *, device: str | None = None) -> Pipeline: ...
+@overload
+def load(model: StrPath, *, device: str | None = None, decoding: str | None = None) -> Model: ...
 def load(model: StrPath = "compact", *, device: str | None = None, decoding: str | None = None) -> Model:
     """Load a model, fetching its weights on first use.
 
@@ -27,9 +37,23 @@ def load(model: StrPath = "compact", *, device: str | None = None, decoding: str
     kind = _kind_of(source)
     if decoding is not None and kind != "refhcm":
         raise ModelError(f"decoding is a setting of refhcm models, and {model} is a {kind} model")
-    options = {} if decoding is None else {"decoding": decoding}
+    options: dict[str, object] = {} if decoding is None else {"decoding": decoding}
+    if kind == "yourefit":
+        options["networks"] = partial(default_networks, device)
     loaded: Model = import_module(f"deixis.models.{kind}.model").load(source, device, **options)
     return loaded
+
+
+def default_networks(device: str | None = None) -> Networks:
+    """The default model's view of people, for a model that has none of its own."""
+    networks: Networks = import_module("deixis.models.compact.model").load("compact", device).networks
+    return networks
+
+
+def default_digest() -> str:
+    """Tells one release's default weights from another's, without loading them."""
+    files = sorted(SHIPPED.glob("*.safetensors"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
 def source_of(model: StrPath) -> str | Path:

@@ -1,1 +1,1 @@
-"""What pointing needs besides a network: phrases, rays, held moments and their result types. No torch."""
+"""From a gesture and words to the thing that is meant, in a picture or a clip."""

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 from deixis.geometry import Floats, areas, pairwise_gap, pairwise_inside, pairwise_iou
-from deixis.pointing.results import Relation
-from deixis.pointing.vocabulary import COMPARATIVES, ORDINALS, SPEAKER, VIEWER
+from deixis.language.vocabulary import COMPARATIVES, ORDINALS, SPEAKER, VIEWER
+from deixis.results import Relation
 
 _DOUBT = 0.05  # the factor for a candidate that plainly does not fit: the detector or the parse may be wrong
 
@@ -22,7 +22,7 @@ _MIRRORED = {"left": "right", "right": "left", "leftmost": "rightmost", "rightmo
 def readings(relation: str, whose: str | None, facing: float) -> list[tuple[str, float]]:
     """The picture's words for a relation, with weights: a speaker who faces us has their left on our right.
 
-    `facing` is the chance that the speaker faces the camera; 0 where there is no speaker in view.
+    `facing` is the probability that the speaker faces the camera; 0 where there is no speaker in view.
     """
     if relation not in _MIRRORED:
         return [(relation, 1.0)]
@@ -34,7 +34,7 @@ def readings(relation: str, whose: str | None, facing: float) -> list[tuple[str,
 def fit_place(
     place: Relation, boxes: Floats, rivals: Floats, size: tuple[int, int], facing: float, rank: int = 0
 ) -> Floats:
-    """For "on the left" and the like. `rivals` is the chance that each box is of the kind named."""
+    """For "on the left" and the like. `rivals` is the probability that each box is of the kind named."""
     if place.relation == "middle":
         across = _centres(boxes)[:, 0]
         middle = np.average(across, weights=rivals + 1e-9)
@@ -109,14 +109,16 @@ def measure(kind: str, boxes: Floats, size: tuple[int, int]) -> Floats:
     )
 
 
-def fit_relation(relation: str, boxes: Floats, anchors: Floats, chances: Floats, facing: float) -> Floats:
-    """For "on the table" and the like, given the (m, 4) boxes that may be the table and their `chances`."""
+def fit_relation(
+    relation: str, boxes: Floats, anchors: Floats, probabilities: Floats, facing: float
+) -> Floats:
+    """For "on the table" and the like, given (m, 4) boxes that may be the table, and how likely each is."""
     fits = sum(
         (weight * _pairwise(reading, boxes, anchors) for reading, weight in readings(relation, None, facing)),
         np.zeros((len(boxes), len(anchors))),
     )
     fits *= pairwise_iou(boxes, anchors) < 0.6  # nothing is beside itself
-    return np.asarray(_DOUBT + (1 - _DOUBT) * (fits * chances / max(chances.max(), 1e-9)).max(1))
+    return np.asarray(_DOUBT + (1 - _DOUBT) * (fits * probabilities / max(probabilities.max(), 1e-9)).max(1))
 
 
 def fit_between(boxes: Floats, first: Floats, second: Floats) -> Floats:
@@ -149,12 +151,12 @@ def _pairwise(relation: str, boxes: Floats, anchors: Floats) -> Floats:
 
 
 def _ranked(values: Floats, boxes: Floats, rivals: Floats, rank: int) -> Floats:
-    """The chance that exactly `rank` rivals have more of the value than each box does."""
+    """The probability that exactly `rank` rivals have more of the value than each box does."""
     beaten = expit((values - values[:, None]) / 0.02) * rivals * (pairwise_iou(boxes, boxes) < 0.3)
     counts = np.zeros((rank + 1, len(boxes)))
     counts[0] = 1
-    for chance in beaten.T:
-        counts = counts * (1 - chance) + np.pad(counts[:-1], ((1, 0), (0, 0))) * chance
+    for probability in beaten.T:
+        counts = counts * (1 - probability) + np.pad(counts[:-1], ((1, 0), (0, 0))) * probability
     return np.asarray(_DOUBT + (1 - _DOUBT) * counts[rank])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -11,6 +12,9 @@ from deixis.errors import ModelError
 from deixis.io.files import replacing
 
 Weights = dict[str, Tensor]
+Network = TypeVar("Network", bound=nn.Module)
+
+_SCALE = ".row_scale"
 
 
 def read_weights(path: Path) -> Weights:
@@ -33,6 +37,24 @@ def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
         scratch.chmod(usual_mode)  # safetensors leaves a file that only its owner can read
 
 
+def quantised(matrices: Weights) -> Weights:
+    """Each matrix in int8, with a scale for each row beside it."""
+    stored: Weights = {}
+    for name, matrix in matrices.items():
+        scale = matrix.float().abs().amax(1).clamp(min=1e-12) / 127
+        stored |= {name: (matrix / scale[:, None]).round().char(), name + _SCALE: scale}
+    return stored
+
+
+def dequantised(weights: Weights) -> Weights:
+    """The reverse of `quantised`. What has no scale beside it is left as it is."""
+    return {
+        name: value * weights[name + _SCALE][:, None] if name + _SCALE in weights else value
+        for name, value in weights.items()
+        if not name.endswith(_SCALE)
+    }
+
+
 def learned(network: nn.Module) -> Weights:
     """Everything that training changes: the state without its frozen weights, which can be most of it."""
     frozen = {name for name, value in network.named_parameters() if not value.requires_grad}
@@ -44,3 +66,8 @@ def load_learned(network: nn.Module, weights: Weights) -> None:
     if {name: value.shape for name, value in weights.items()} != expected:
         raise ModelError(f"the stored weights do not fit this release's {type(network).__name__}")
     network.load_state_dict(weights, strict=False)
+
+
+def loaded(network: Network, weights: Weights) -> Network:
+    load_learned(network, weights)
+    return network

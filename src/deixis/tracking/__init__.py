@@ -1,5 +1,5 @@
-"""Following one person through a video. A model brings the `Eyes`; nothing here has a network.
+"""Following one person through a video. The logic here sees frames only through an `Observer`.
 
-`picking` settles who is meant, `trail` holds on to them from frame to frame by `looks` and `motion`, `run`
-puts those together and fills in the frames before each find, and `smoothing` steadies the joints.
+`picking` settles who is meant, `track` holds on to them from frame to frame by `appearance` and `motion`,
+`run` puts those together and fills in the frames before each find, and `smoothing` steadies the joints.
 """

@@ -21,7 +21,7 @@ class Motion:
     time: float
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
     """Of the box's centre, in pixels a second."""
-    sightings: int = 1
+    observations: int = 1
 
     @property
     def size(self) -> float:
@@ -31,10 +31,10 @@ class Motion:
         shift = self.velocity * np.clip(time - self.time, -_COASTING, _COASTING)
         return Box(*(self.box + np.tile(shift, 2)).tolist())
 
-    def surprise(self, box: Box, time: float) -> float:
+    def gating_distance(self, box: Box, time: float) -> float:
         """How far a box is from the one expected, in place and size; up to about 1 is usual."""
         expected, unseen = self.expected(time), abs(time - self.time)
-        wander = _WANDER * (1 if self.sightings > 1 else 2)
+        wander = _WANDER * (1 if self.observations > 1 else 2)
         apart = (
             np.linalg.norm(np.subtract(box.centre, expected.centre)) / self.size / (_SLACK + wander * unseen)
         )
@@ -44,9 +44,9 @@ class Motion:
     def update(self, box: Box, time: float) -> None:
         if elapsed := time - self.time:
             measured = np.subtract(box.centre, self.box.centre) / elapsed
-            weight = max(1 - np.exp(-abs(elapsed) / _INERTIA), 1 / self.sightings)
+            weight = max(1 - np.exp(-abs(elapsed) / _INERTIA), 1 / self.observations)
             self.velocity = self.velocity + weight * (measured - self.velocity)
-        self.box, self.time, self.sightings = box, time, self.sightings + 1
+        self.box, self.time, self.observations = box, time, self.observations + 1
 
 
 def thumbprint(picture: Image.Image) -> Floats:

@@ -7,10 +7,10 @@ from itertools import chain
 
 from deixis.media.video import Frame
 from deixis.results import FrameAnswer, Match
-from deixis.tracking.eyes import Eyes, Sighting
+from deixis.tracking.observer import Observation, Observer
 from deixis.tracking.picking import Pick, Picker
 from deixis.tracking.smoothing import smoothed
-from deixis.tracking.trail import Identity, Trail
+from deixis.tracking.track import Identity, Track
 
 _HELD_SECONDS = 2.0
 _HELD_PIXELS = 70_000_000  # 280 MB, or a second of 1080p
@@ -21,7 +21,7 @@ _Found = tuple[Frame, Match | None, bool]
 
 @dataclass(frozen=True)
 class Tracker:
-    eyes: Eyes
+    observer: Observer
     picker: Picker
     blank: FrameAnswer
     """What all the answers have in common."""
@@ -66,35 +66,35 @@ class Tracker:
 
     def _following(self, pick: Pick, frames: Iterable[Frame]) -> Iterator[_Found]:
         """Before the pick's own frame, the person is known by looks alone."""
-        identity = Identity(pick.person.look, [other.look for other in pick.others])
-        trail = Trail(self.eyes, identity)
+        identity = Identity(pick.person.appearance, [other.appearance for other in pick.others])
+        track = Track(self.observer, identity)
         unseen: deque[Frame] = deque()
 
-        def match(seen: Sighting) -> Match:
-            score = pick.person.chance * identity.gallery.likeness(seen.look)
+        def match(seen: Observation) -> Match:
+            score = pick.person.score * identity.gallery.similarity(seen.appearance)
             return Match(
                 seen.box, score, seen.pose if self.pose else None, seen.parts() if self.parts else None
             )
 
         for frame in frames:
-            seen: Sighting | None
+            seen: Observation | None
             if frame.number == pick.number:
-                trail.place(frame, pick.person.box, pick.others)
-                seen = replace(self.eyes.follow(frame.picture, pick.person.box), box=pick.person.box)
+                track.place(frame, pick.person.box, pick.others)
+                seen = replace(self.observer.follow(frame.picture, pick.person.box), box=pick.person.box)
             else:
                 # Just before the pick, going back from it is surer and cheaper than a search.
-                seen = trail.step(frame, may_search=not 0 < pick.time - frame.time < _HELD_SECONDS / 2)
+                seen = track.step(frame, may_search=not 0 < pick.time - frame.time < _HELD_SECONDS / 2)
             if seen is None:
                 unseen.append(frame)
                 while _too_many(unseen):
                     yield unseen.popleft(), None, False
                 continue
-            filled, back = [], trail.reversed(frame)
+            filled, back = [], track.reversed(frame)
             while unseen and (earlier := back.step(unseen[-1], may_search=frame.number == pick.number)):
                 filled.append((unseen.pop(), match(earlier), not back.has_cut))
             yield from ((gap, None, False) for gap in _emptying(unseen))
             yield from reversed(filled)
-            yield frame, match(seen), not trail.has_cut
+            yield frame, match(seen), not track.has_cut
         yield from ((gap, None, False) for gap in _emptying(unseen))
 
 

@@ -46,15 +46,15 @@ def _fitted(window: Iterable[tuple[FrameAnswer, int]], answer: FrameAnswer, stre
         points = np.stack([each.pose.keypoints for each in matches if each.pose])
         # A joint that has jumped to the other limb in some frame must not drag its neighbours along.
         strays = np.linalg.norm(points[..., :2] - np.median(points[..., :2], 0), axis=2)
-        sureness = (points[..., 2] + 0.02) / (1 + (strays / (0.1 * max(match.box.xywh[2:]))) ** 2)
-        xy = _parabolas(offsets, points[..., :2], sureness)
+        confidence = (points[..., 2] + 0.02) / (1 + (strays / (0.1 * max(match.box.xywh[2:]))) ** 2)
+        xy = _parabolas(offsets, points[..., :2], confidence)
         match = replace(match, pose=Pose(np.column_stack([xy, match.pose.confidence])))
     return replace(answer, matches=(match,))
 
 
-def _parabolas(offsets: Floats, points: Floats, sureness: Floats) -> Floats:
+def _parabolas(offsets: Floats, points: Floats, confidence: Floats) -> Floats:
     """(frames, n, 2) points to the (n, 2) values at offset 0 of weighted least-squares parabolas."""
     basis = np.vander(offsets, 3, increasing=True)
-    weights = sureness * (1 - offsets[:, None] ** 2)
+    weights = confidence * (1 - offsets[:, None] ** 2)
     normal = np.einsum("fn,fi,fj->nij", weights, basis, basis) + np.diag([0, 1e-9, 1e-9])
     return np.asarray(np.linalg.solve(normal, np.einsum("fn,fi,fnc->nic", weights, basis, points))[:, 0])

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 from accelerate.utils import send_to_device
 from PIL import Image
 from torch import Tensor, nn
@@ -30,6 +30,7 @@ from deixis.errors import DeixisError, InputError
 from deixis.io.files import remove_scratch_files
 from deixis.progress import progress_bar
 from deixis.runtime.hardware import fastest_dtype
+from deixis.runtime.weights import Weights
 from deixis.training.checkpoints import restore_checkpoint, save_checkpoint
 
 Batch = dict[str, Tensor]
@@ -56,9 +57,16 @@ class Objective(nn.Module, ABC):
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """New optimisers that share out the parameters, at the peak learning rates."""
 
-    def rate(self, progress: float) -> float:
-        """The share of the peak rates to use when `progress` (0 to 1) of the steps are done."""
+    def lr_factor(self, progress: float) -> float:
+        """The share of the peak learning rates to use when `progress` (0 to 1) of the steps are done."""
         return min(1.0, progress / 0.04) * (1 + math.cos(math.pi * progress)) / 2
+
+    def after_step(self) -> None:
+        """Called when the weights have been updated, before any checkpoint."""
+
+    def upgrade(self, weights: Weights) -> Weights:
+        """A checkpoint's weights under today's names, whichever release wrote it."""
+        return weights
 
     def blocks(self) -> Iterable[nn.Module]:
         """The modules whose activations `Schedule.recompute` does not keep."""
@@ -74,7 +82,7 @@ class Batches(ABC):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Batch:
-        """One batch, or one piece of one, taking all of its chance from `rng`."""
+        """One batch, or one piece of one, taking all of its randomness from `rng`."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,9 @@ def train(
     """Train `objective` in place, going on from the checkpoint in `folder` if there is one."""
     accelerator = Accelerator(
         device_placement=False,
-        cpu=device.type == "cpu",
+        # Where a process runs is settled once, by its first stage; a later one may still use the CPU.
+        cpu=PartialState(cpu=device.type == "cpu").device.type == "cpu",
+        mixed_precision="no",  # whatever Accelerate is configured with: each objective chooses its own
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
     if accelerator.num_processes > 1:
@@ -105,10 +115,9 @@ def train(
     objective.to(device).train()
     optimisers = objective.optimisers()
     peaks = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
-    done = restore_checkpoint(folder, objective, optimisers)
+    done = restore_checkpoint(folder, objective, optimisers, objective.upgrade)
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
     prepared = accelerator.prepare(objective)
-    # Accelerate fixes its precision once a process, and the stages of one run may differ.
     low_precision = objective.mixed_precision and fastest_dtype(device) == torch.bfloat16
 
     work = list(product(range(done + 1, schedule.steps + 1), pieces))
@@ -132,7 +141,7 @@ def train(
             if isinstance(batch, DeixisError):
                 raise batch
             objective.step, completes = step, piece == pieces[-1]
-            torch.manual_seed(int(_chance(schedule.seed, piece, step).integers(2**62)))
+            torch.manual_seed(int(_generator(schedule.seed, piece, step).integers(2**62)))
             with nullcontext() if completes else accelerator.no_sync(prepared):
                 with torch.autocast(device.type, torch.bfloat16, enabled=low_precision):
                     losses = prepared(send_to_device(batch, device, non_blocking=True))
@@ -143,11 +152,12 @@ def train(
                 continue
 
             for group, peak in zip(groups, peaks, strict=True):
-                group["lr"] = peak * objective.rate((step - 0.5) / schedule.steps)
+                group["lr"] = peak * objective.lr_factor((step - 0.5) / schedule.steps)
             accelerator.clip_grad_norm_(objective.parameters(), objective.clip)
             for optimiser in optimisers:
                 optimiser.step()
                 optimiser.zero_grad()
+            objective.after_step()
 
             bar.advance(task)
             last = step == schedule.steps
@@ -180,12 +190,12 @@ class _Pieces(Dataset[Batch | DeixisError]):
     def __getitem__(self, index: tuple[int, int]) -> Batch | DeixisError:
         step, piece = index
         try:
-            return self._batches.draw(_chance(self._seed, piece, step))
+            return self._batches.draw(_generator(self._seed, piece, step))
         except DeixisError as error:
             return error  # raised in a worker, its one line would arrive wrapped in a traceback
 
 
-def _chance(seed: int, piece: int, step: int) -> np.random.Generator:
+def _generator(seed: int, piece: int, step: int) -> np.random.Generator:
     return np.random.default_rng([seed, piece, step])
 
 
@@ -204,7 +214,7 @@ class _Curves(SummaryWriter):
         self._recent.clear()
         for name, mean in means.items():
             self.add_scalar(f"loss/{name}", mean, step)
-        self.add_scalar("rate", rate, step)
+        self.add_scalar("learning rate", rate, step)
         return sum(means.values())
 
     def show(self, step: int, objective: Objective) -> None:

@@ -26,9 +26,9 @@ from deixis.apps.cluster import LOCAL, answer_on_ray
 from deixis.errors import InputError
 from deixis.export import Export
 from deixis.io.files import check_not_input
+from deixis.language.checking import check_phrase
 from deixis.models import load
-from deixis.models.interface import check_phrase
-from deixis.models.requests import DETAILS, Request
+from deixis.results.requests import DETAILS, Request
 
 _ADDRESS = re.compile(rf"{LOCAL}|auto|(ray://)?[^\s/]+:\d+")
 

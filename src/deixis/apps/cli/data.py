@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from deixis.apps.cli.options import AsJson, needing_extra
-from deixis.drawing import side_by_side
 from deixis.errors import InputError
 from deixis.io.terminal import printable
 from deixis.media.images import check_writable_format, save_image
+from deixis.results.drawing import side_by_side
 
 if TYPE_CHECKING:
     from deixis.datasets.authoring.drafting import Subject

@@ -20,9 +20,9 @@ from deixis.apps.cli.options import (
 )
 from deixis.apps.cli.output import report, still_exports, with_needs
 from deixis.geometry import Box
+from deixis.language.checking import check_phrase
 from deixis.media.images import check_image
 from deixis.models import load
-from deixis.models.interface import check_phrase
 from deixis.samples import DEMO_PHRASE, TWO_PEOPLE
 
 Picture = Annotated[Path, typer.Argument(help="A JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP file.")]

@@ -1,6 +1,7 @@
 """`deixis point`, `deixis eval pointing` and `deixis data pointing`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,10 +15,10 @@ from deixis.apps.cli.options import AsJson, Best, Device, Draw, Exports, needing
 from deixis.apps.cli.output import report, still_exports
 from deixis.apps.summaries import pointing_summary
 from deixis.errors import InputError
+from deixis.language.checking import optional_phrase
 from deixis.media.images import check_image
 from deixis.media.video import check_video, is_video
-from deixis.models import load
-from deixis.models.interface import optional_phrase
+from deixis.models import Pipeline, default_networks, load
 
 Pointer = Annotated[str, typer.Option("--model", help="compact, or a yourefit training run's folder.")]
 
@@ -87,13 +88,23 @@ def evaluate(
         scores = score_predictions(predictions, labelled)
     elif baseline:
         from deixis.models.yourefit.baselines import GestureOnly
+        from deixis.models.yourefit.people import PeopleReader
 
         if not labelled.stills:
             raise InputError(f"the gesture-only baselines are for stills, and {data} has none")
         run = None if model == "compact" else Path(model)
-        scores = score_model(GestureOnly(baseline, run, device), PointingData(labelled.stills))
+        scores = score_model(
+            GestureOnly(baseline, PeopleReader(partial(default_networks, device)), run, device),
+            PointingData(labelled.stills),
+        )
     else:
-        scores = score_model(load(model, device=device), labelled, words=words)
+        scored = load(model, device=device)
+        if labelled.is_yourefit and split == "test" and isinstance(scored, Pipeline):
+            typer.echo(
+                f"The ray prior of {scored.name} was fitted to this split, so its score is not independent.",
+                err=True,
+            )
+        scores = score_model(scored, labelled, words=words)
 
     if as_json:
         typer.echo(json.dumps({"version": 1} | scores.to_dict()))

@@ -20,8 +20,7 @@ from deixis.export import FORMATS
 from deixis.export.sinks import video_file
 from deixis.io.files import write_json
 from deixis.media.video import frame_times
-from deixis.pointing.results import ClipAnswer
-from deixis.results import Answer
+from deixis.results import Answer, ClipAnswer
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

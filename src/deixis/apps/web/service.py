@@ -12,12 +12,11 @@ from pathlib import Path
 from deixis import export
 from deixis.errors import InputError
 from deixis.io.files import open_input, read_json_lines, writing_text
+from deixis.language.checking import check_phrase
 from deixis.media.images import decode_image
 from deixis.media.video import frame_times, read_frames
 from deixis.models import Model, Scene
-from deixis.models.interface import check_phrase
-from deixis.pointing.results import ClipAnswer, PointAnswer
-from deixis.results import Answer, FrameAnswer
+from deixis.results import Answer, ClipAnswer, FrameAnswer, PointAnswer
 
 MAX_UPLOAD = 100 * 2**20
 """In bytes."""

@@ -18,8 +18,8 @@ from deixis.datasets.examples.cihp import read_cihp
 from deixis.datasets.examples.example import Example
 from deixis.errors import InputError
 from deixis.geometry import Box
+from deixis.language.checking import check_phrase
 from deixis.media.images import data_url, read_image
-from deixis.models.interface import check_phrase
 from deixis.progress import tracked
 
 Warn = Callable[[str], None]

@@ -12,8 +12,8 @@ from deixis.errors import InputError
 from deixis.io.files import writing_text
 from deixis.media.video import SUFFIXES, frame_times
 from deixis.models import Model
-from deixis.pointing.results import Moment
 from deixis.progress import tracked
+from deixis.results import Moment
 
 _LEAD = 1.0  # seconds before and after a hold, in which the arm rises and falls
 

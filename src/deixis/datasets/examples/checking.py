@@ -14,9 +14,9 @@ from deixis.datasets.examples.files import ExampleFile
 from deixis.datasets.examples.rows import Rows
 from deixis.datasets.examples.sources import example_files, open_examples
 from deixis.datasets.folder import is_data_folder
-from deixis.drawing import draw_thumbnail
 from deixis.errors import InputError
 from deixis.progress import tracked
+from deixis.results.drawing import draw_thumbnail
 
 _SHEET = 20  # examples
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from deixis.geometry import Box
 from deixis.io.files import read_json, write_json
-from deixis.models import Model, load
+from deixis.models import Model, default_digest, load
 from deixis.results import Parts
 from deixis.runtime.hub import cache_folder
 
@@ -50,10 +50,7 @@ class ModelLabels:
 
     @cached_property
     def _folder(self) -> Path:
-        from deixis.models.compact.heads import SHIPPED  # which imports torch
-
-        weights = hashlib.sha256((SHIPPED / "body.safetensors").read_bytes()).hexdigest()[:12]
-        return cache_folder("model-labelled", f"{_VERSION}-{weights}")
+        return cache_folder("model-labelled", f"{_VERSION}-{default_digest()}")
 
     @cached_property
     def _model(self) -> Model:

@@ -32,6 +32,34 @@ class ClothingClass:
     """The CIHP parts that it may be; None if it is to be ignored."""
 
 
+ATR_CLASSES = {
+    label: ClothingClass(name, parts)
+    for label, (name, parts) in enumerate(
+        {
+            "background": ("background",),
+            "hat": ("hat",),
+            "hair": ("hair",),
+            "sunglasses": ("sunglasses",),
+            "upper clothes": ("upper_clothes", "coat"),
+            "skirt": ("skirt",),
+            "pants": ("pants",),
+            "dress": ("dress",),
+            "belt": None,
+            "left shoe": ("left_shoe",),
+            "right shoe": ("right_shoe",),
+            "face": ("face", "torso_skin"),
+            "left leg": ("left_leg",),
+            "right leg": ("right_leg",),
+            "left arm": ("left_arm",),
+            "right arm": ("right_arm",),
+            "bag": ("background",),
+            "scarf": ("scarf",),
+        }.items()
+    )
+}
+"""The fixed classes of ATR (Liang et al., 2015)."""
+
+
 def read_label_map(path: Path) -> NDArray[np.uint8]:
     """(height, width) class ids."""
     try:

@@ -19,6 +19,16 @@ class Reference:
     """The data set that it is from or, for a phrase that fits nobody, the reason."""
 
 
+@dataclass(frozen=True)
+class NaturalPhrase:
+    """A phrase that may mean any number of people."""
+
+    image: Path
+    text: str
+    kind: str
+    boxes: tuple[Box, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """A photo's people and phrases, without the photo."""
@@ -55,6 +65,18 @@ def read_absent(path: Path) -> list[Reference]:
         with located(f"{path}, line {number}"):
             references.append(Reference(path.parent / line["image"], str(line["text"]), None, line["why"]))
     return references
+
+
+def read_natural(path: Path) -> list[NaturalPhrase]:
+    """Lines of `image`, `text`, `kind`, and the `boxes` of exactly the people meant."""
+    phrases = []
+    for number, line in read_json_lines(path):
+        with located(f"{path}, line {number}"):
+            boxes = tuple(Box.of(Box.from_xywh(box)) for box in line["boxes"])
+            phrases.append(
+                NaturalPhrase(path.parent / line["image"], str(line["text"]), str(line["kind"]), boxes)
+            )
+    return phrases
 
 
 def read_layouts(path: Path) -> list[Layout]:

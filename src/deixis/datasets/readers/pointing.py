@@ -12,7 +12,7 @@ from deixis.datasets.readers.yourefit import read_yourefit
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.io.files import located, read_json_lines
-from deixis.pointing.results import Parse
+from deixis.results import Parse
 
 MANIFEST_VERSION = 1
 
@@ -59,6 +59,7 @@ class Segment:
 class PointingData:
     stills: tuple[Still, ...] = ()
     segments: tuple[Segment, ...] = ()
+    is_yourefit: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,9 @@ def read_pointing(root: Path, split: str) -> PointingData:
     """Read whichever layout `root` has. A folder of manifests with no subfolder for `split` is used whole."""
     for folder in (root, root / "yourefit"):
         if (folder / "pickle").is_dir():
-            return PointingData(tuple(Still(*fields) for fields in read_yourefit(folder, split)))
+            return PointingData(
+                tuple(Still(*fields) for fields in read_yourefit(folder, split)), is_yourefit=True
+            )
     for path in (root / "people" / f"refs_{split}.jsonl{ending}" for ending in ("", ".gz")):
         if path.is_file():
             return PointingData(_read_stills(path, "image"))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from deixis.geometry import Box, areas, suppress
+from deixis.geometry import Box, areas, nms
 from deixis.io.files import located, read_json
-from deixis.models.compact.lexicon import PERSON_NOUNS
+from deixis.language.lexicon import PERSON_NOUNS
 
 _FOLDERS = ("VG_100K", "VG_100K_2")
 
@@ -27,4 +27,4 @@ def read_visual_genome(root: Path) -> Iterator[tuple[Path, list[Box]]]:
             files = (root / folder / f"{int(record['image_id'])}.jpg" for folder in _FOLDERS)
             image = next(filter(Path.is_file, files), None) if boxes else None
         if image:  # one person is often boxed several times, under different names
-            yield image, [boxes[row] for row in suppress(boxes, areas(boxes), 0.5)]
+            yield image, [boxes[row] for row in nms(boxes, areas(boxes), 0.5)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from deixis.evaluation.metrics.intervals import Figure
 from deixis.geometry import Box
-from deixis.models.requests import Request
 from deixis.results import Match
+from deixis.results.requests import Request
 
 Answers = Mapping[str | int, Sequence[Match]]
 """The matches for each request's id."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.coco import Photo
@@ -11,10 +12,8 @@ from deixis.datasets.synthetic.outfits import GARMENT_NAMES, Outfit
 from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark, Case, first_is
 from deixis.evaluation.metrics.intervals import Figure, from_counts, mean
 from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
-from deixis.media.images import read_image
-from deixis.models.compact.captions import in_colour
-from deixis.models.requests import Request
 from deixis.results import Match
+from deixis.results.requests import Request
 
 _BINS = 10
 
@@ -88,9 +87,47 @@ def absent(data: DataFolder) -> Benchmark:
     return Benchmark([request for request, _ in cases], score, doubts)
 
 
+def natural(data: DataFolder) -> Benchmark:
+    """Phrases as people type them. An answer is right if it is exactly the people meant, who may be none."""
+    cases = [
+        (Request(f"natural/{index}", "find", each.image, each.text), each)
+        for index, each in enumerate(data.natural())
+    ]
+
+    def score(answers: Answers) -> list[Figure]:
+        outcomes = [(truth, _exactly(answers[ask.id], truth.boxes)) for ask, truth in cases]
+        figures = mean("exactly the people meant", [(truth.image, right) for truth, right in outcomes])
+        for kind in sorted({truth.kind for truth, _ in outcomes}):
+            figures += mean(kind, [(truth.image, right) for truth, right in outcomes if truth.kind == kind])
+        blunders = [(truth.image, _is_blunder(answers[ask.id], truth.boxes)) for ask, truth in cases]
+        return figures + mean("first match wrong, and scored 0.8 or more", blunders)
+
+    def misses(answers: Answers) -> list[Case]:
+        return [
+            Case(
+                ask,
+                Match(truth.boxes[0], 1) if truth.boxes else None,
+                "exact",
+                _exactly(answers[ask.id], truth.boxes),
+            )
+            for ask, truth in cases
+        ]
+
+    return Benchmark([request for request, _ in cases], score, misses)
+
+
+def _exactly(matches: Sequence[Match], boxes: Sequence[Box]) -> bool:
+    misses = pairwise_iou([match.box for match in matches], boxes) < 0.5
+    return len(matches) == len(boxes) and not misses[linear_sum_assignment(misses)].any()
+
+
+def _is_blunder(matches: Sequence[Match], boxes: Sequence[Box]) -> bool:
+    return bool(matches) and matches[0].score >= 0.8 and not any(first_is(matches, box) for box in boxes)
+
+
 def garments(data: DataFolder) -> Benchmark:
-    """For each photo: every garment worn, every kind not worn, and a right and a wrong colour."""
-    classes, rng = data.clothing_classes(), np.random.default_rng(0)
+    """For each photo: every garment worn, and every kind not worn."""
+    classes = data.clothing_classes()
     cases: list[tuple[Request, str, Box | None]] = []
 
     def add(image: Path, what: str, name: str, box: Box | None) -> None:
@@ -99,16 +136,11 @@ def garments(data: DataFolder) -> Benchmark:
         )
 
     for photo in data.clothing():
-        if outfit := Outfit.read(photo, read_image(photo.image), classes):
+        if outfit := Outfit.read(photo.labels(), classes):
             for worn in outfit.garments:
                 add(photo.image, worn.name, "found: right garment", outfit.box)
             for part in outfit.lacks:
                 add(photo.image, GARMENT_NAMES[part][0], "refused: wrong garment", None)
-            plain = [(worn.name, worn.colour) for worn in outfit.garments if worn.colour]
-            if plain and (wrong := outfit.colours_not_worn()):
-                name, colour = plain[rng.integers(len(plain))]
-                add(photo.image, in_colour(name, colour), "found: right colour", outfit.box)
-                add(photo.image, in_colour(name, str(rng.choice(wrong))), "refused: wrong colour", None)
 
     def score(answers: Answers) -> list[Figure]:
         outcomes = [

@@ -27,8 +27,8 @@ from deixis.evaluation.metrics.coco_ap import (
 from deixis.evaluation.metrics.intervals import Figure, from_counts, mean
 from deixis.geometry import Box, Floats
 from deixis.io.files import replacing
-from deixis.models.requests import Request
 from deixis.results import Match, Parts
+from deixis.results.requests import Request
 from deixis.tasks import Task
 
 _NOBODY = Match(Box(0, 0, 0, 0), 0)
@@ -108,7 +108,11 @@ def _boxes(found: Sequence[_Outcome]) -> Iterator[Figure]:
 def _keypoints(found: Sequence[_Outcome]) -> Iterator[Figure]:
     similarities = list(map(_similarity, found))
     yield from _by_group(
-        'poses with OKS 0.5 ("OKS AP")', "keypoints", found, [(oks >= 0.5, 1) for oks in similarities], _share
+        'poses with OKS 0.5 ("OKS AP")',
+        "keypoints",
+        found,
+        [(paper.pose_hit(oks), 1) for oks in similarities],
+        _share,
     )
     yield from mean(
         "mean OKS, by the box's area", zip((each.request.image for each in found), similarities, strict=True)
@@ -130,6 +134,13 @@ def _parts(found: Sequence[_Outcome]) -> Iterator[Figure]:
         found,
         counts,
         lambda sums: paper.mean_iou(sums.astype(np.int64)),
+    )
+    by_photo = [(each.request.image, count) for each, count in zip(found, counts, strict=True)]
+    yield from from_counts(
+        "pixel accuracy", by_photo, lambda sums: paper.pixel_accuracy(sums.astype(np.int64))
+    )
+    yield from from_counts(
+        'mean precision ("mean accuracy")', by_photo, lambda sums: paper.mean_precision(sums.astype(np.int64))
     )
     trials = [
         Trial(

@@ -1,11 +1,12 @@
 """Benchmarks for part maps: garments, the person's outline, left and right, and all 20 classes."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deixis.anatomy import JOINT, PARTS
+from deixis.anatomy import GARMENTS, JOINT, PART, PARTS
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.label_maps import ClothingClass, wearer_box
 from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark, Case
@@ -13,8 +14,8 @@ from deixis.evaluation.benchmarks.keypoints import person_request, posed_people
 from deixis.evaluation.metrics.intervals import Figure, from_counts, mean
 from deixis.evaluation.metrics.paper import mean_iou
 from deixis.geometry import Floats
-from deixis.models.requests import Request
 from deixis.results import Match, Parts, overlaid
+from deixis.results.requests import Request
 
 _IGNORED = 255
 _ONE_CLASS = dict.fromkeys(("torso_skin", "left_arm", "right_arm", "left_leg", "right_leg"), "face") | {
@@ -42,7 +43,11 @@ def clothing(data: DataFolder) -> Benchmark:
 
     def score(answers: Answers) -> list[Figure]:
         counts = [(request.id, counts) for request, _, counts in compared(answers)]
-        return from_counts("CCP mIoU, 14 classes", counts, _mean_iou)
+        figures = from_counts("CCP mIoU, 14 classes", counts, _mean_iou)
+        for part in GARMENTS:
+            if any(own[PART[part]].any() for _, own in counts):
+                figures += from_counts(f"{part} IoU", counts, partial(_iou, PART[part]))
+        return figures
 
     def accuracies(answers: Answers) -> list[Case]:
         return [
@@ -114,6 +119,11 @@ def _confusion(guess: NDArray[np.uint8], truth: NDArray[np.uint8]) -> NDArray[np
     known = truth < len(PARTS)
     pairs = truth[known].astype(np.intp) * len(PARTS) + guess[known]
     return np.bincount(pairs, minlength=len(PARTS) ** 2).reshape(len(PARTS), -1)
+
+
+def _iou(label: int, counts: Floats) -> float:
+    shared = counts[label, label]
+    return float(shared / max(counts[label].sum() + counts[:, label].sum() - shared, 1))
 
 
 def _mean_iou(counts: Floats) -> float:

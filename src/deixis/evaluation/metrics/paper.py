@@ -42,6 +42,10 @@ def box_hit(predicted: Box, truth: Box) -> bool:
     return shared > 0 and bool(np.float32(shared / union) >= 0.5)
 
 
+def pose_hit(similarity: float) -> bool:
+    return similarity >= 0.5
+
+
 def keypoint_similarity(predicted: ArrayLike, truth: ArrayLike, box: Box) -> float:
     """OKS of (17, 2) pixels, where (0, 0) is a joint that is missing or unlabelled. `box` is the true one."""
     points, true = (np.asarray(xy, np.float64).reshape(len(JOINTS), 2) for xy in (predicted, truth))
@@ -74,6 +78,16 @@ def mean_iou(counts: NDArray[np.int64]) -> float:
     shared = counts.diagonal()
     union = counts.sum(axis=0) + counts.sum(axis=1) - shared
     return _mean((shared[union > 0] / union[union > 0]).tolist())
+
+
+def mean_precision(counts: NDArray[np.int64]) -> float:
+    """Over the classes that are predicted. The authors log this as "mean accuracy"."""
+    predicted = counts.sum(axis=0)
+    return _mean((counts.diagonal()[predicted > 0] / predicted[predicted > 0]).tolist())
+
+
+def pixel_accuracy(counts: NDArray[np.int64]) -> float:
+    return float(counts.trace() / max(counts.sum(), 1))
 
 
 def without_punctuation(caption: str) -> str:

@@ -1,1 +1,5 @@
-"""The default model: OWL-ViT proposes people, a chooser scores them, a body network describes them."""
+"""The default model: the components that it names, and their weights."""
+
+from pathlib import Path
+
+SHIPPED = Path(__file__).with_name("shipped")

@@ -13,8 +13,9 @@ from PIL import Image
 from deixis.errors import InputError, ModelError, UnsupportedError
 from deixis.geometry import Box
 from deixis.io.terminal import printable
+from deixis.language.checking import check_phrase
 from deixis.media.images import ImageSource
-from deixis.models.interface import Details, Model, Scene, check_phrase
+from deixis.models.interface import Details, Model, Scene
 from deixis.models.refhcm.generation.confidence import joint_scores
 from deixis.models.refhcm.generation.decoding import DECODINGS, Person
 from deixis.models.refhcm.generation.kernels import prepare

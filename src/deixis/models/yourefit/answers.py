@@ -6,18 +6,17 @@ from typing import Self
 
 import numpy as np
 
+from deixis.language.parsing import parse_phrase
 from deixis.models.yourefit.locator import Candidates, Glimpse, Locator
 from deixis.models.yourefit.people import People
-from deixis.pointing.arms import POINTING
-from deixis.pointing.parsing import parse_phrase
-from deixis.pointing.results import Gesture, Moment, Referent
-from deixis.results import Match
+from deixis.pointing.gesture.arms import POINTING
+from deixis.results import Gesture, Match, Moment, Referent
 
 _LEAST_SCORE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class Observation:
     """One frame, as the body network and then the pointing network saw it."""
 
     people: People
@@ -36,25 +35,25 @@ class Sighting:
         return likeliest if likeliest and likeliest.score >= POINTING else None
 
 
-def referent_of(sighting: Sighting, match: Match, *, best: bool, has_cue: bool) -> Referent:
+def referent_of(observation: Observation, match: Match, *, best: bool, has_cue: bool) -> Referent:
     """The network always has a likeliest box. That is an answer only if it had a cue and is fairly sure."""
     matches = (match,) if best or (has_cue and match.score >= _LEAST_SCORE) else ()
-    return Referent(matches, sighting.gesture, sighting.glimpse.saliency if matches else None)
+    return Referent(matches, observation.gesture, observation.glimpse.saliency if matches else None)
 
 
 def moment_of(
-    start: float, end: float, frames: Sequence[tuple[float, Sighting, Candidates]], best: bool
+    start: float, end: float, frames: Sequence[tuple[float, Observation, Candidates]], best: bool
 ) -> Moment:
     """The held frames vote on the anchor, and the middle one gives its box."""
-    time, sighting, candidates = frames[len(frames) // 2]
+    time, observation, candidates = frames[len(frames) // 2]
     match = candidates.best(np.mean([each.chances for *_, each in frames], 0))
-    referent = referent_of(sighting, match, best=best, has_cue=True)
+    referent = referent_of(observation, match, best=best, has_cue=True)
     return Moment(
         start=start,
         end=end,
         time=time,
-        text=sighting.phrase,
-        parse=parse_phrase(sighting.phrase),
-        picture=sighting.people.picture,
+        text=observation.phrase,
+        parse=parse_phrase(observation.phrase),
+        picture=observation.people.picture,
         **vars(referent),
     )

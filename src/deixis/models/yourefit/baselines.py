@@ -15,10 +15,11 @@ from deixis.models.interface import Model, Scene
 from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.people import NO_POSES, PeopleReader
 from deixis.models.yourefit.storage import load_network
-from deixis.pointing.arms import POINTING
-from deixis.pointing.rays import heat_points, miss
-from deixis.pointing.results import Gesture, Parse, Referent
-from deixis.results import Match
+from deixis.pointing.gesture.arms import POINTING
+from deixis.pointing.gesture.rays import heat_points, miss
+from deixis.pointing.gesture.reading import gestures_in
+from deixis.pointing.pointer import proposals
+from deixis.results import Gesture, Match, Parse, Referent
 from deixis.runtime.hardware import choose_device
 
 RAYS = {"ray15": 15.0, "ray30": 30.0}
@@ -29,12 +30,14 @@ _PROPOSALS = 30
 
 
 class GestureOnly(Model):
-    def __init__(self, baseline: str, run: Path | None = None, device: str | None = None) -> None:
+    def __init__(
+        self, baseline: str, people: PeopleReader, run: Path | None = None, device: str | None = None
+    ) -> None:
         """The `saliency` baseline takes its network from a training `run`."""
         if baseline not in BASELINES:
             raise InputError(f"there is no baseline {baseline!r}; choose {', '.join(BASELINES)}")
         self.name, hardware = baseline, choose_device(device)
-        self.people = PeopleReader(hardware)
+        self.people = people
         self.locator = _saliency_of(run, hardware) if baseline == "saliency" else None
 
     def _look(self, picture: Image.Image, path: str | None) -> Scene:
@@ -47,16 +50,15 @@ class _Scene(Scene):
         self._model = model
 
     def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
-        pointer, size = self._model.people.pointer, self.picture.size
-        sight = pointer.see(self.picture, pointer.surveyor.survey(self.picture))
-        gesture = max(sight.arms.gestures, key=lambda each: each.score, default=None)
+        seen, size = self._model.people.perceive(self.picture, thorough=True), self.picture.size
+        gesture = max(gestures_in(seen).gestures, key=lambda each: each.score, default=None)
         if not best and (gesture is None or gesture.score < POINTING):
             return Referent()
         if self._model.locator:
             heat = self._model.locator.glimpse(self.picture, NO_POSES, None).saliency
         else:
             heat = ray_heat(gesture, RAYS[self._model.name], size) if gesture else None
-        boxes = pointer.proposals(sight, gesture)[:_PROPOSALS]
+        boxes = proposals(seen, gesture)[:_PROPOSALS]
         if heat is None or not len(boxes):
             return Referent()
         means = mean_heat(heat, boxes, size)

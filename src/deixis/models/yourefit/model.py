@@ -1,24 +1,26 @@
 """A YouRefIt training run behind the common interface."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from PIL import Image
 
 from deixis.models.interface import Model, Scene
-from deixis.models.yourefit.answers import Sighting, referent_of
+from deixis.models.yourefit.answers import Observation, referent_of
 from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.people import People, PeopleReader
 from deixis.models.yourefit.storage import load_network
 from deixis.models.yourefit.watchers import HeadWatcher, PoseWatcher
-from deixis.pointing.results import Parse, Referent
-from deixis.pointing.watching import Phrases, Watcher
+from deixis.perception import Networks
+from deixis.pointing.video.watching import Phrases, Watcher
+from deixis.results import Parse, Referent
 from deixis.runtime.hardware import choose_device
 
 
-def load(source: Path, device: str | None) -> "YouRefIt":
-    hardware = choose_device(device)
-    return YouRefIt(str(source), Locator(load_network(source), hardware), PeopleReader(hardware))
+def load(source: Path, device: str | None, networks: Callable[[], Networks]) -> "YouRefIt":
+    """`networks` gives those that read people's poses."""
+    return YouRefIt(str(source), Locator(load_network(source), choose_device(device)), PeopleReader(networks))
 
 
 class YouRefIt(Model):
@@ -44,8 +46,8 @@ class _Scene(Scene):
 
     def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
         locator = self._model.locator
-        sighting = Sighting.of(locator, self._people, phrase)
-        (candidates,) = locator.locate([sighting.glimpse])
-        gesture = sighting.gesture
+        observation = Observation.of(locator, self._people, phrase)
+        (candidates,) = locator.locate([observation.glimpse])
+        gesture = observation.gesture
         has_cue = gesture is not None or (locator.architecture.language and parse.description is not None)
-        return referent_of(sighting, candidates.best(), best=best, has_cue=has_cue)
+        return referent_of(observation, candidates.best(), best=best, has_cue=has_cue)

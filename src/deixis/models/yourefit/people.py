@@ -1,21 +1,19 @@
-"""The people in a picture, as the default model reads them. It stands in for OpenPose and Mask R-CNN."""
+"""The people in a picture, as the given networks read them. Those stand in for OpenPose and Mask R-CNN."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from deixis.anatomy import JOINTS
 from deixis.errors import ModelError
 from deixis.geometry import Floats
-from deixis.models.compact.body import Reading
-from deixis.models.compact.model import load
-from deixis.models.compact.pointing.pointer import Pointer
-from deixis.pointing.results import Gesture
+from deixis.perception import Networks, Perception
+from deixis.pointing.gesture.reading import gestures_in
+from deixis.results import Gesture, Parts, overlaid
 
 NO_POSES = np.zeros((0, len(JOINTS), 3))
 
@@ -28,28 +26,26 @@ class People:
     poses: Floats
     """(people, 17, 3)."""
     gestures: Sequence[Gesture] = ()
-    readings: Sequence[Reading] = ()
+    parts: Callable[[], Sequence[Parts]] = tuple
 
     @cached_property
     def painted_out(self) -> Image.Image:
-        mask = np.zeros(self.picture.size[::-1], bool)
-        for reading in self.readings:
-            mask |= reading.parts().mask()
-        return inpaint(self.picture, mask)
+        return inpaint(self.picture, overlaid(self.parts(), self.picture.size) > 0)
 
 
 class PeopleReader:
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
+    def __init__(self, networks: Callable[[], Networks]) -> None:
+        """`networks` is called when the first picture is read, which for some variants is never."""
+        self._networks = cache(networks)
 
-    @cached_property
-    def pointer(self) -> Pointer:
-        return load("compact", str(self._device)).pointer
+    def perceive(self, picture: Image.Image, *, thorough: bool = False) -> Perception:
+        return Perception(self._networks(), picture, thorough=thorough)
 
     def read(self, picture: Image.Image) -> People:
-        arms = self.pointer.see(picture, self.pointer.surveyor.survey(picture, closer=False)).arms
-        poses = np.array([person.pose.keypoints for person in arms.people]) if arms.people else NO_POSES
-        return People(picture, poses, arms.gestures, arms.people)
+        seen = self.perceive(picture)
+        found = gestures_in(seen)
+        poses = np.array([person.pose.keypoints for person in found.people]) if found.people else NO_POSES
+        return People(picture, poses, found.gestures, lambda: [seen.parts(body) for body in found.people])
 
 
 def inpaint(picture: Image.Image, mask: NDArray[np.bool_]) -> Image.Image:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from PIL import Image
 
 from deixis.geometry import Box
-from deixis.models.yourefit.answers import Sighting, moment_of
+from deixis.models.yourefit.answers import Observation, moment_of
 from deixis.models.yourefit.locator import Candidates, Locator
 from deixis.models.yourefit.people import PeopleReader
-from deixis.pointing.holds import HELD, GestureWatcher, Hold, Holds
-from deixis.pointing.results import Gesture, Moment
-from deixis.pointing.watching import Phrases, Verdict, Watcher
+from deixis.pointing.video.holds import HELD, GestureWatcher, Hold, Holds
+from deixis.pointing.video.watching import Phrases, Verdict, Watcher
+from deixis.results import Gesture, Moment
 
-_Located = tuple[Sighting, Candidates]
+_Located = tuple[Observation, Candidates]
 
 
 class PoseWatcher(GestureWatcher[_Located]):
@@ -21,8 +21,8 @@ class PoseWatcher(GestureWatcher[_Located]):
         self._locator, self._people = locator, people
 
     def _read(self, time: float, picture: Image.Image) -> tuple[Sequence[Gesture], _Located]:
-        sighting = Sighting.of(self._locator, self._people.read(picture), self._phrases(time, time))
-        return sighting.people.gestures, (sighting, self._locator.locate([sighting.glimpse])[0])
+        observation = Observation.of(self._locator, self._people.read(picture), self._phrases(time, time))
+        return observation.people.gestures, (observation, self._locator.locate([observation.glimpse])[0])
 
     def _box(self, seen: _Located) -> Box:
         return seen[1].best().box
@@ -38,7 +38,7 @@ class HeadWatcher(Watcher):
         super().__init__(phrases, best)
         self._locator, self._people = locator, people
         self._holds: Holds[_Located] = Holds()
-        self._window: list[tuple[float, Sighting]] = []
+        self._window: list[tuple[float, Observation]] = []
         self._judged = 0
 
     def finish(self) -> list[Moment]:
@@ -52,21 +52,23 @@ class HeadWatcher(Watcher):
             ended = self._judge(length - length // 4)
             self._window, self._judged = self._window[length // 2 :], self._judged - length // 2
         self._window.append(
-            (time, Sighting.of(self._locator, self._people.read(picture), self._phrases(time, time)))
+            (time, Observation.of(self._locator, self._people.read(picture), self._phrases(time, time)))
         )
         return [self._moment(hold) for hold in ended]
 
     def _judge(self, until: int) -> list[Hold[_Located]]:
         if not self._window:
             return []
-        located = self._locator.locate([sighting.glimpse for _, sighting in self._window], as_clip=True)
+        located = self._locator.locate([observation.glimpse for _, observation in self._window], as_clip=True)
         ended = []
-        for (time, sighting), candidates in list(zip(self._window, located, strict=True))[
+        for (time, observation), candidates in list(zip(self._window, located, strict=True))[
             self._judged : until
         ]:
             held = candidates.held or 0.0
             self.on_verdict(Verdict(time, held, candidates.best().box))
-            ended += self._holds.add(time, (sighting, candidates)) if held >= HELD else self._holds.idle(time)
+            ended += (
+                self._holds.add(time, (observation, candidates)) if held >= HELD else self._holds.idle(time)
+            )
         self._judged = until
         return ended
 

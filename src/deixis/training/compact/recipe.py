@@ -3,31 +3,29 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from deixis.backends.owlvit.detector import OwlVit
 from deixis.datasets.folder import DataFolder, is_held_out
 from deixis.errors import InputError
-from deixis.models.compact.body import Body
-from deixis.models.compact.detector import Detector
-from deixis.models.compact.heads import SHIPPED, Heads, as_stored
-from deixis.models.compact.people import PersonFinder, Surveyor
-from deixis.models.compact.queries import Queries
+from deixis.models.compact import SHIPPED
+from deixis.models.compact.model import networks_of
+from deixis.models.compact.weights import CompactWeights, as_stored
 from deixis.runtime.folders import read_manifest
 from deixis.runtime.hardware import choose_device, fastest_dtype
 from deixis.runtime.packing import has_int8
-from deixis.runtime.weights import load_learned
-from deixis.training.compact.body_stage import STEPS as BODY_STEPS
-from deixis.training.compact.body_stage import train_body
-from deixis.training.compact.chooser_examples import (
+from deixis.training.compact.body.stage import train_body
+from deixis.training.compact.chooser.examples import (
     HELD_OUT_PERCENT,
     ExampleMaker,
     layout_examples,
     photos_to_learn_from,
 )
-from deixis.training.compact.chooser_stage import train_chooser
-from deixis.training.compact.finder_stage import train_finder
+from deixis.training.compact.chooser.stage import train_chooser
+from deixis.training.compact.finder.stage import train_finder
+from deixis.training.compact.finder.views import views_to_learn_from
 from deixis.training.loop import Schedule
 from deixis.training.runs import open_run
 
-STEPS = {"body": BODY_STEPS, "finder": 1200, "chooser": 800}
+STEPS = {"body": 12_000, "finder": 1200, "chooser": 800}
 """Each stage's length from scratch. Tuning takes a quarter of it."""
 
 
@@ -54,8 +52,8 @@ def train_compact(settings: Settings, out: Path, *, device: str | None = None, w
     data, place = DataFolder(settings.data, "train"), choose_device(device)
     start = None
     if settings.start is not None:
-        start = Heads.read(SHIPPED if settings.start == "compact" else Path(settings.start))
-    heads = dict(vars(start)) if start else {}
+        start = CompactWeights.read(SHIPPED if settings.start == "compact" else Path(settings.start))
+    trained = dict(vars(start)) if start else {}
 
     def schedule(stage: str) -> Schedule:
         return Schedule(settings.steps or STEPS[stage] // (4 if start else 1), settings.seed)
@@ -66,26 +64,26 @@ def train_compact(settings: Settings, out: Path, *, device: str | None = None, w
             return
         if "body" in settings.stages:
             body_schedule = replace(schedule("body"), workers=workers)
-            weights = train_body(data, heads.get("body"), body_schedule, settings.batch_size, out, place)
-            heads["body"] = as_stored(weights)  # later stages must see what users will
+            weights = train_body(data, trained.get("body"), body_schedule, settings.batch_size, out, place)
+            trained["body"] = as_stored(weights)  # later stages must see what users will
 
-        detector = Detector(place, fastest_dtype(place), int8=has_int8(place))
+        detector = OwlVit(place, fastest_dtype(place), int8=has_int8(place))
         if "finder" in settings.stages:
-            photos = [
-                each for each in photos_to_learn_from(data) if not is_held_out(each.path, HELD_OUT_PERCENT)
-            ]
-            weights = train_finder(photos, detector, heads.get("finder"), schedule("finder"), out / "finder")
-            heads["finder"] = as_stored(weights)
+            usual, everything = (
+                [photo for photo in photos if not is_held_out(photo.path, HELD_OUT_PERCENT)]
+                for photos in (photos_to_learn_from(data), data.photos())
+            )
+            views = views_to_learn_from(usual, everything)
+            weights = train_finder(views, detector, trained.get("finder"), schedule("finder"), out / "finder")
+            trained["finder"] = as_stored(weights)
 
         if "chooser" in settings.stages:
-            finder, queries = PersonFinder(), Queries(detector, capacity=200_000)
-            load_learned(finder, heads["finder"])
-            body = Body(heads["body"], place, fastest_dtype(place), int8=has_int8(place))
-            examples = ExampleMaker(Surveyor(detector, finder), body, queries, settings.seed).make(data)
+            networks = networks_of(detector, trained["finder"], trained["body"], place)
+            examples = ExampleMaker(networks, detector, settings.seed).make(data)
             layouts = layout_examples(data.layouts())
-            heads["chooser"] = train_chooser(
-                examples, layouts, queries, heads.get("chooser"), schedule("chooser"), out
+            trained["chooser"] = train_chooser(
+                examples, layouts, detector, trained.get("chooser"), schedule("chooser"), out
             )
 
         if is_leader:
-            Heads(**heads).write(out)
+            CompactWeights(**trained).write(out)

@@ -59,7 +59,7 @@ class SequenceObjective(Objective):
             return hurried_optimisers(self, self._pace.rate)
         return paper_optimisers(self, self._pace.rate, weight_decay=0.01)
 
-    def rate(self, progress: float) -> float:
+    def lr_factor(self, progress: float) -> float:
         return self._pace.share_of_rate(progress)
 
     def blocks(self) -> Iterable[nn.Module]:

@@ -83,7 +83,7 @@ def _load_resnet(resnet: ResNet) -> None:
     weights = read_weights(RESNET_50.fetch("model.safetensors"))
     resnet.load_state_dict({name: weights[name] for name in resnet.state_dict()})
     # RefHCM's pixels run from -1 to 1. The first layer takes up the difference from ImageNet's scaling.
-    mean, spread = torch.tensor((imagenet.MEAN, imagenet.SPREAD))[..., None, None]
+    mean, spread = torch.tensor((imagenet.MEAN, imagenet.STD))[..., None, None]
     assert resnet.bn1.running_mean is not None
     resnet.bn1.running_mean -= (resnet.conv1.weight * (0.5 - mean) / spread).sum((1, 2, 3))
     resnet.conv1.weight *= 0.5 / spread

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from deixis.anatomy import MIRRORED_PARTS, PARTS
 from deixis.datasets.examples.example import Examples
-from deixis.drawing import coloured_labels, side_by_side
 from deixis.geometry import Box
 from deixis.models.refhcm.tokens.parsing import Labels, framed_map
 from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig, one_hot
+from deixis.results.drawing import coloured_labels, side_by_side
 from deixis.training.loop import Batch, Batches, Objective
 from deixis.training.refhcm.optimisers import hurried_optimisers, paper_optimisers
 from deixis.training.refhcm.presets import Pace
@@ -63,7 +63,7 @@ class MapObjective(Objective):
             return hurried_optimisers(self, self._pace.rate)
         return paper_optimisers(self, self._pace.rate, weight_decay=0)
 
-    def rate(self, progress: float) -> float:
+    def lr_factor(self, progress: float) -> float:
         return self._pace.share_of_rate(progress) if self._hurried else 1.0
 
     def blocks(self) -> Iterable[nn.Module]:

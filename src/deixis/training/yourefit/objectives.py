@@ -72,9 +72,9 @@ class BoxObjective(Objective):
         ]
         return [torch.optim.RMSprop(groups, weight_decay=5e-4)]
 
-    def rate(self, progress: float) -> float:
+    def lr_factor(self, progress: float) -> float:
         """The paper halves its rates every 5 of 50 epochs."""
-        return 0.5 ** int(10 * progress) if self._pretrained else super().rate(progress)
+        return 0.5 ** int(10 * progress) if self._pretrained else super().lr_factor(progress)
 
 
 def box_density(boxes: Tensor, side: int) -> Tensor:

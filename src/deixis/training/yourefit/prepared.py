@@ -16,7 +16,7 @@ from deixis.geometry import Box, Floats
 from deixis.io.files import read_json, replacing, write_json
 from deixis.media.images import read_image
 from deixis.media.video import read_frames
-from deixis.pointing.watching import FRAME_RATE
+from deixis.pointing.video.watching import FRAME_RATE
 from deixis.progress import tracked
 from deixis.training.yourefit.batches import Acts
 

@@ -1,6 +1,7 @@
 """One training run, stage by stage. Run it again with the same settings, and it goes on where it stopped."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from PIL import Image
 from deixis.datasets.readers.pointing import PointingData, read_pointing
 from deixis.errors import InputError
 from deixis.geometry import Floats
+from deixis.models import default_networks
 from deixis.models.yourefit.modeling.architecture import Architecture
 from deixis.models.yourefit.modeling.network import Network
 from deixis.models.yourefit.modeling.text import Phrasebook, TextEncoder
@@ -121,7 +123,7 @@ def _take_over(network: Network, start: Path) -> tuple[bool, bool]:
 def _acts(data: PointingData | None, architecture: Architecture, folder: Path, device: torch.device) -> Acts:
     if data is None:
         return SyntheticActs(figure=not architecture.inpaint)
-    reader = PeopleReader(device)
+    reader = PeopleReader(partial(default_networks, str(device)))
 
     def prepare(picture: Image.Image) -> tuple[Image.Image, Floats]:
         if architecture.inpaint:

@@ -34,9 +34,14 @@ REFERENCE_RULES = {
     "rkpt": ReferenceRules(50, 200),
     "rhrc": ReferenceRules(1, 200),
 }
-"""The settings in effect in the authors' evaluation. RPar's is the exact length of a box and its codes."""
+"""The settings in effect in the authors' evaluation. RPar's depend on the VQ-VAE."""
 
 _ANY_BOX = (BINS[250], BINS[100], BINS[750], BINS[900])
+
+
+def reference_parsing_rules(length: int) -> ReferenceRules:
+    """For a box and its codes, which together are exactly `length` tokens."""
+    return ReferenceRules(length, length)
 
 
 @dataclass
@@ -221,7 +226,7 @@ class ReferenceDecoding(Decoding):
             self._query_codes(people, memory, Queries.of(parsing), CODES, with_end=True)
         else:
             length = BOX_LENGTH + parsing.code_count
-            self._search_codes(people, memory, ReferenceRules(length, length), parsing.code_count)
+            self._search_codes(people, memory, reference_parsing_rules(length), parsing.code_count)
 
 
 DECODINGS: dict[str, type[Decoding]] = {

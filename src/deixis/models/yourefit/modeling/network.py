@@ -88,5 +88,5 @@ class Network(nn.Module):
 
 def normalised(pixels: Tensor) -> Tensor:
     """(batch, side, side, 3) uint8 to (batch, 3, side, side) with ImageNet's mean and spread."""
-    mean, spread = torch.tensor((imagenet.MEAN, imagenet.SPREAD), device=pixels.device) * 255
+    mean, spread = torch.tensor((imagenet.MEAN, imagenet.STD), device=pixels.device) * 255
     return pixels.sub(mean).div(spread).permute(0, 3, 1, 2)

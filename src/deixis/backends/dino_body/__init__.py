@@ -1,0 +1,1 @@
+"""The body network: a tuned DINOv2-small with a decoder for joints and parts."""

@@ -1,0 +1,97 @@
+"""OWL-ViT behind the `Detector` protocol, with the embeddings that heads are trained on."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+
+from deixis.backends.owlvit.network import GRID, SIDE, PictureTower, TextTower, clip_tokenizer
+from deixis.geometry import Box, Floats
+from deixis.perception import Detections
+from deixis.runtime.hub import Repository
+from deixis.runtime.text_cache import TextCache
+from deixis.runtime.transformer import Layer
+from deixis.runtime.weights import read_weights
+
+OWL_VIT = Repository("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
+
+_MAX_TOKENS = 14  # of one text, between the start and end markers
+_START, _END = 49406, 49407
+# Its focal loss squeezes its scores: this one is an even chance, and twice as much makes four times the odds.
+_EVEN_SCORE = 0.1
+
+
+class OwlVit:
+    """A region's features are its unit embedding, then the shift and scale that make a cosine a logit."""
+
+    smallest = 1 / GRID
+
+    def __init__(self, device: torch.device, dtype: torch.dtype, *, int8: bool = False) -> None:
+        self._device = device
+        self._tokenizer = clip_tokenizer(*(OWL_VIT.fetch(file) for file in ("vocab.json", "merges.txt")))
+        # Each tower maps the file afresh, so that the float32 pages of the first are freed before the next.
+        path = OWL_VIT.fetch("model.safetensors")
+        prepare = partial(Layer.prepare, device=device, dtype=dtype)
+        self._pictures = PictureTower(
+            read_weights(path), dtype, partial(prepare, rows=GRID**2, int8=int8)
+        ).to(device)
+        self._texts = TextTower(read_weights(path), partial(prepare, rows=_MAX_TOKENS, int8=False)).to(device)
+        self._cache = TextCache(self._encode)
+
+    @torch.no_grad()
+    def detect(self, picture: Image.Image, window: Box) -> Detections:
+        """The 576 regions of a window, which is stretched to a square."""
+        square = picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC, window, reducing_gap=3)
+        pixels = torch.from_numpy(np.array(square)).to(self._device)
+        shares, *features = (output.cpu() for output in self._pictures(pixels))
+        corner, size = torch.tensor(window[:2] * 2), torch.tensor((window.width, window.height) * 2)
+        return Detections((corner + shares.clamp(0, 1) * size).numpy(), torch.column_stack(features).numpy())
+
+    def score(self, detections: Detections, texts: Sequence[str]) -> Floats:
+        logits = self.logits(detections, self.embed_texts(texts)).double()
+        return np.asarray(2 * (F.logsigmoid(logits) - math.log(_EVEN_SCORE)).numpy())
+
+    def logits(self, detections: Detections, texts: Tensor) -> Tensor:
+        """(regions, texts): the network's own logits for (texts, 512) embeddings."""
+        shift, scale = self.shift_and_scale(detections)
+        return (self.embed_regions(detections) @ texts.T + shift[:, None]) * scale[:, None]
+
+    def embed_regions(self, detections: Detections) -> Tensor:
+        """(regions, 512) unit vectors."""
+        return torch.from_numpy(detections.features[:, :-2])
+
+    def shift_and_scale(self, detections: Detections) -> tuple[Tensor, ...]:
+        """(regions,) each."""
+        return torch.from_numpy(detections.features[:, -2:]).unbind(1)
+
+    def embed_texts(self, texts: Sequence[str]) -> Tensor:
+        """(texts, 512) unit vectors. Only as much of a text is read as one of its `chunks` holds."""
+        return self._cache(texts)
+
+    def chunks(self, words: Sequence[str]) -> list[str]:
+        """The words in runs that each fit the short context."""
+        chunks: list[list[str]] = [[]]
+        used = 0
+        for word in words:
+            length = len(self._tokenizer.encode(word))
+            if used + length > _MAX_TOKENS and chunks[-1]:
+                chunks.append([])
+                used = 0
+            chunks[-1].append(word)
+            used += length
+        return [" ".join(chunk) for chunk in chunks]
+
+    @torch.no_grad()
+    def _encode(self, texts: Sequence[str]) -> Tensor:
+        rows = [
+            torch.tensor([_START, *self._tokenizer.encode(text).ids[:_MAX_TOKENS], _END]) for text in texts
+        ]
+        padded = nn.utils.rnn.pad_sequence(rows, batch_first=True)
+        ends = torch.tensor([len(row) - 1 for row in rows])
+        embeddings: Tensor = self._texts(padded.to(self._device), ends.to(self._device))
+        return embeddings.cpu()

@@ -1,0 +1,94 @@
+"""Everyone in a picture: OWL-ViT's regions, scored by a small learned classifier, on tiles where needed."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from deixis.backends.owlvit.detector import OwlVit
+from deixis.backends.owlvit.network import EMBEDDING_WIDTH
+from deixis.backends.owlvit.tiles import tiles_worth_a_pass
+from deixis.geometry import Box, Floats, nms, pairwise_inside
+from deixis.perception import Detections, People, Perception
+from deixis.perception.detections import whole_in
+
+MAX_PEOPLE = 100
+
+PERSON_TEXTS = ("a person", "a man", "a woman", "a child", "people")
+
+_CANDIDATE = 0.05  # the least score at which someone can still be chosen
+_DUPLICATE_IOU = 0.5
+_DEPTH = 2  # of tiles within tiles
+
+
+class PersonClassifier(nn.Module):
+    """The logit that a region is one whole person, and not a part of one, a group or something else."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embeddings = nn.Sequential(nn.Dropout(0.1), nn.Linear(EMBEDDING_WIDTH, 96))
+        self.cues = nn.Linear(len(PERSON_TEXTS) + 8, 96)
+        self.decide = nn.Sequential(nn.GELU(), nn.Linear(96, 64), nn.GELU(), nn.Linear(64, 1))
+
+    def forward(self, embeddings: Tensor, cues: Tensor) -> Tensor:
+        logits: Tensor = self.decide(self.embeddings(embeddings * 8) + self.cues(cues))
+        return logits[..., 0]
+
+
+def person_cues(detector: OwlVit, regions: Detections, view: Box) -> tuple[Detections, Tensor]:
+    """The regions of one view that could be people, and the classifier's (regions, 13) cues for them."""
+    logits, boxes = (
+        detector.logits(regions, detector.embed_texts(PERSON_TEXTS)),
+        torch.from_numpy(regions.boxes),
+    )
+    size = (boxes[:, 2:] - boxes[:, :2]) / torch.tensor((view.width, view.height))
+    strength = logits[:, :-1].amax(1).masked_fill(size.amin(1) < 1e-3, -torch.inf)
+    rows = strength.topk(max(1, min(128, int((strength > -6).sum())))).indices
+    regions, logits, strength, size = regions[rows.numpy()], logits[rows], strength[rows], size[rows]
+
+    inside = torch.from_numpy(pairwise_inside(regions.boxes, regions.boxes)).float().fill_diagonal_(0)
+    lead = strength - strength[:, None]  # (regions, regions): how much stronger the column is than the row
+    relations = (inside > 0.8, inside.T > 0.8, torch.minimum(inside, inside.T) > 0.6)  # in, around, same as
+    rivals = torch.stack([lead.masked_fill(~related, -4).amax(1) for related in relations], 1)
+    shift, scale = detector.shift_and_scale(regions)
+    others = torch.stack([strength - strength[0], shift, scale.log()], 1)
+    return regions, torch.cat([logits / 2 + 2, size.log() / 2 + 1, rivals / 2, others / 2], 1)
+
+
+class _Pass(NamedTuple):
+    window: Box
+    boxes: Floats
+    scores: Floats
+
+
+class OwlVitPeople:
+    """There is always one candidate, however unlikely, so that `best` has someone to give."""
+
+    def __init__(self, detector: OwlVit, classifier: PersonClassifier) -> None:
+        self._detector, self._classifier = detector, classifier.eval()
+
+    def find_people(self, seen: Perception) -> People:
+        passes = self._passes(seen, seen.view, _DEPTH if seen.thorough else 0)
+        boxes, scores = (
+            np.vstack([each.boxes for each in passes]),
+            np.hstack([each.scores for each in passes]),
+        )
+        kept = nms(boxes, scores, _DUPLICATE_IOU)[:MAX_PEOPLE]
+        kept = kept[:1] + [row for row in kept[1:] if scores[row] >= _CANDIDATE]
+        return People.of(boxes[kept], scores[kept], [each.window for each in passes[1:]])
+
+    @torch.no_grad()
+    def _passes(self, seen: Perception, view: Box, depth: int) -> list[_Pass]:
+        """What one view shows, followed by what closer views of it show."""
+        regions, cues = person_cues(self._detector, seen.detections(view, self._detector), view)
+        scores = self._classifier(self._detector.embed_regions(regions), cues).sigmoid().numpy()
+        kept = nms(regions.boxes, scores, _DUPLICATE_IOU)
+        passes = [own := _Pass(view, regions.boxes[kept], scores[kept])]
+        for tile in tiles_worth_a_pass(own.boxes, own.scores, view, first=depth == _DEPTH) if depth else []:
+            for closer in self._passes(seen, tile, depth - 1):
+                whole = whole_in(
+                    closer.boxes, tile, view
+                )  # a neighbour or the wider view has the others whole
+                passes.append(_Pass(closer.window, closer.boxes[whole], closer.scores[whole]))
+        return passes

@@ -1,0 +1,1 @@
+"""Everything that deixis knows of words. Nothing here sees a picture."""

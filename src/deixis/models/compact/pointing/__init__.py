@@ -1,1 +1,0 @@
-"""Pointing with the default model: gestures from the body network, objects from the detector."""

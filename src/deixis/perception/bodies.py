@@ -1,0 +1,79 @@
+"""One person's pose and parts, and the two kinds of network that give them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from deixis.anatomy import PART
+from deixis.geometry import Box, Floats, cell_shares
+from deixis.perception.crops import Size, crop, to_picture
+from deixis.results import Parts, Pose
+
+
+class Quality(Enum):
+    """How much an estimate is worth spending on. A model with one setting may ignore it."""
+
+    COARSE = auto()
+    """Enough to tell who wears what, among many people."""
+    VIDEO = auto()
+    """For one of many frames, whose errors average out."""
+    DETAILED = auto()
+    """For an answer."""
+
+
+@dataclass(frozen=True, eq=False)
+class PartMap:
+    """One person's parts, as probabilities on a grid of any size."""
+
+    bounds: Box
+    """What the grid spans. It may reach beyond the picture."""
+    probabilities: Floats
+    """(20, rows, columns) in the order of `anatomy.PARTS`. Channel 0 is that the cell is not this person's.
+    The others sum to 1: which part, if it is."""
+
+    @property
+    def size(self) -> Size:
+        return self.probabilities.shape[2], self.probabilities.shape[1]
+
+    @property
+    def own(self) -> NDArray[np.bool_]:
+        """(rows, columns): the cells that are this person's."""
+        return np.asarray(self.probabilities[0] < 0.5)
+
+    @property
+    def points(self) -> Floats:
+        """(rows, columns, 2): where each cell lies in the picture."""
+        return to_picture(cell_shares(*self.size[::-1]), self.bounds)
+
+    def colours(self, picture: Image.Image) -> NDArray[np.uint8]:
+        """(rows, columns, 3): the picture at each cell."""
+        return crop(picture, self.bounds, self.size)
+
+    def probability_of(self, *parts: str) -> Floats:
+        """(rows, columns): that a cell is this person's, and is one of these parts."""
+        named = self.probabilities[[PART[part] for part in parts]].sum(0)
+        return np.asarray((1 - self.probabilities[0]) * named)
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """An estimate of the person in a box."""
+
+    box: Box
+    pose: Pose
+    parts: PartMap
+
+
+class BodyModel(Protocol):
+    def estimate(self, picture: Image.Image, boxes: Sequence[Box], quality: Quality) -> Sequence[Body]:
+        """One estimate for each box, in their order."""
+
+
+class Segmenter(Protocol):
+    def segment(self, picture: Image.Image, body: Body) -> Parts:
+        """The body's part map at the picture's own resolution."""

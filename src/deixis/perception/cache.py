@@ -1,0 +1,92 @@
+"""All that is known of one picture. Each network runs when first needed, and once only."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+from PIL import Image
+
+from deixis.geometry import Box, Floats
+from deixis.perception.bodies import Body, BodyModel, Quality, Segmenter
+from deixis.perception.detections import Detections, Detector, People
+from deixis.perception.outfits import in_one_outfit
+from deixis.results import Parts
+
+Value = TypeVar("Value")
+
+
+class PersonDetector(Protocol):
+    def find_people(self, seen: "Perception") -> People:
+        """Everyone in `seen.picture`. Its `view` and `thorough` are hints, which only save time."""
+
+
+@dataclass(frozen=True)
+class Networks:
+    """The parts of a model that look at pictures."""
+
+    detector: Detector
+    people: PersonDetector
+    body: BodyModel
+    segmenter: Segmenter
+
+
+class Perception:
+    def __init__(
+        self, networks: Networks, picture: Image.Image, *, view: Box | None = None, thorough: bool = True
+    ) -> None:
+        """
+        Args:
+            view: the part of the picture in which people are wanted; by default all of it.
+            thorough: whether small people are worth more passes of a detector.
+        """
+        self.picture, self.thorough = picture, thorough
+        self.view = view or Box(0, 0, *picture.size)
+        self._networks = networks
+        self._bodies: dict[tuple[Box, Quality], Body] = {}
+        self._results: dict[Hashable, Any] = {}
+
+    def cached(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Keep what a task works out from this picture, for the next question about it."""
+        if key not in self._results:
+            self._results[key] = compute()
+        result: Value = self._results[key]
+        return result
+
+    @property
+    def people(self) -> People:
+        return self.cached(People, lambda: self._networks.people.find_people(self))
+
+    @property
+    def smallest(self) -> float:
+        """As `Detector.smallest`."""
+        return self._networks.detector.smallest
+
+    def detections(self, window: Box, detector: Detector | None = None) -> Detections:
+        """The regions of one window. A head that was trained on one detector names it."""
+        chosen = detector or self._networks.detector
+        return self.cached((Detections, id(chosen), window), lambda: chosen.detect(self.picture, window))
+
+    def regions(self, detector: Detector | None = None) -> Detections:
+        """The regions of the whole view, and of any tiles that its people called for."""
+        return Detections.join([self.detections(each, detector) for each in (self.view, *self.people.tiles)])
+
+    def score(self, detections: Detections, texts: Sequence[str]) -> Floats:
+        """As `Detector.score`."""
+        return self._networks.detector.score(detections, texts)
+
+    def bodies(self, boxes: Sequence[Box], quality: Quality = Quality.DETAILED) -> list[Body]:
+        """One estimate for each box. Those that are new are made in one batch."""
+        if new := [box for box in dict.fromkeys(boxes) if (box, quality) not in self._bodies]:
+            estimates = self._networks.body.estimate(self.picture, new, quality)
+            self._bodies |= {(box, quality): body for box, body in zip(new, estimates, strict=True)}
+        return [self._bodies[box, quality] for box in boxes]
+
+    def parts(self, body: Body) -> Parts:
+        """At the picture's resolution, and in one outfit."""
+
+        def segment() -> Parts:
+            return self._networks.segmenter.segment(
+                self.picture, replace(body, parts=in_one_outfit(body.parts))
+            )
+
+        return self.cached((Parts, body), segment)

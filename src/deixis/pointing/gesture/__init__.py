@@ -1,0 +1,1 @@
+"""Which arms point, and where they put their target."""

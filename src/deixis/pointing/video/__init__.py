@@ -1,0 +1,1 @@
+"""Gestures in a stream of frames: when one is held, and what it means."""

@@ -1,0 +1,27 @@
+"""What every model answers with: frozen values, in pixels of the upright picture and in seconds."""
+
+from deixis.results.answers import ANSWER_VERSION, Answer, FrameAnswer
+from deixis.results.gestures import Gesture, Point, Ray
+from deixis.results.matches import SEEN, Match, Parts, Pose, overlaid
+from deixis.results.parses import Parse, Relation
+from deixis.results.pointing import ClipAnswer, Moment, PointAnswer, Referent
+
+__all__ = [
+    "ANSWER_VERSION",
+    "SEEN",
+    "Answer",
+    "ClipAnswer",
+    "FrameAnswer",
+    "Gesture",
+    "Match",
+    "Moment",
+    "Parse",
+    "Parts",
+    "Point",
+    "PointAnswer",
+    "Pose",
+    "Ray",
+    "Referent",
+    "Relation",
+    "overlaid",
+]

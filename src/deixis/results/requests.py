@@ -1,0 +1,65 @@
+"""A question as data, for batches and benchmarks."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from deixis.errors import InputError
+from deixis.geometry import Box
+
+TASKS = ("find", "describe", "point")
+DETAILS = ("pose", "parts", "caption")
+
+_FIELDS = ("id", "task", "image", "text", "box", "best", "with")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    id: str | int
+    task: str
+    image: Path
+    text: str | None = None
+    box: Box | None = None
+    best: bool = False
+    details: tuple[str, ...] | None = None
+    """Some of `DETAILS`. None leaves it to the task: `describe` gives a caption, and `find` only boxes."""
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any], folder: Path) -> Self:
+        """A relative `image` is taken to lie in `folder`."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        if unknown := given.keys() - _FIELDS:
+            raise InputError(f"unknown field {min(unknown)!r}; a request has {', '.join(_FIELDS)}")
+        task, details = given.get("task", "find" if "text" in given else "describe"), given.get("with")
+        if task not in TASKS:
+            raise InputError(f"the task is one of {', '.join(TASKS)}, not {task!r}")
+        if not isinstance(given.get("image"), str):
+            raise InputError('the request needs "image", the path of a picture')
+        if task == "find" and "text" not in given:
+            raise InputError('a find request needs "text"')
+        if not isinstance(given.get("best", False), bool):
+            raise InputError(f'"best" is true or false, not {given["best"]!r}')
+        if details is not None and not (
+            isinstance(details, list) and all(each in DETAILS for each in details)
+        ):
+            raise InputError(f'"with" is a list of any of {", ".join(DETAILS)}, not {details!r}')
+        return cls(
+            given["id"],
+            task,
+            folder / given["image"],
+            given.get("text"),
+            Box.of(given["box"]) if "box" in given else None,
+            given.get("best", False),
+            None if details is None else tuple(details),
+        )
+
+    def also_with(self, details: Set[str]) -> Self:
+        own = self.details if self.details is not None else ("caption",) if self.task == "describe" else ()
+        if details <= set(own) or self.task == "point":
+            return self
+        return replace(self, details=tuple(name for name in DETAILS if name in (*own, *details)))
+
+    def to_dict(self) -> dict[str, Any]:
+        values = (self.id, self.task, str(self.image), self.text, self.box, self.best or None, self.details)
+        return {name: value for name, value in zip(_FIELDS, values, strict=True) if value is not None}

@@ -1,0 +1,1 @@
+"""The last stage: the grounding head, on top of the other networks."""
