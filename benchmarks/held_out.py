@@ -1,6 +1,6 @@
-"""The default model on the training photos that it never learned from, to see what goes wrong.
+"""The body network on the training photos that it never learned from, to see what goes wrong.
 
-    python benchmarks/held_out.py DATA REPORT [--model RUN] [--set phrases keypoints ccp]
+    python benchmarks/held_out.py DATA REPORT [--model RUN] [--set keypoints ccp]
 
 REPORT gets the scores, and a page of each set's 50 worst cases.
 """
@@ -15,18 +15,12 @@ from deixis.datasets.folder import DataFolder, is_held_out
 from deixis.evaluation import suite
 from deixis.evaluation.report import Scores, write_report
 from deixis.training.compact.body import people as body_examples
-from deixis.training.compact.chooser import examples as chooser_examples
+
+SETS = ("keypoints", "ccp", "outlines", "sides")
 
 
 @dataclass(frozen=True)
 class HeldOut(DataFolder):
-    def references(self):
-        return [
-            each
-            for each in super().references()
-            if is_held_out(each.image, chooser_examples.HELD_OUT_PERCENT)
-        ]
-
     def photos(self):
         kept = (each for each in super().photos() if is_held_out(each.path, body_examples.HELD_OUT_PERCENT))
         return [
@@ -46,7 +40,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("report", type=Path)
     parser.add_argument("--model", default="compact")
-    parser.add_argument("--set", nargs="+", default=["phrases", "keypoints", "ccp"])
+    parser.add_argument("--set", nargs="+", choices=SETS, default=SETS[:2])
     options = parser.parse_args()
     scratch = TemporaryDirectory()
     benchmarks = {

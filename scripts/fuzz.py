@@ -31,7 +31,7 @@ from deixis.datasets.readers.pointing import read_pointing
 from deixis.evaluation.suite import read_predictions
 from deixis.export import Export
 from deixis.io.pickles import read_plain_pickle
-from deixis.language.parsing import parse_phrase
+from deixis.language.phrases import parse
 from deixis.models.refhcm.modeling.network import Config, Network
 from deixis.models.refhcm.storage.checkpoint import read_network
 from deixis.models.refhcm.storage.folder import Bundle
@@ -90,7 +90,7 @@ def targets(folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     scene, text = deixis.load().look(Image.open(TWO_PEOPLE).resize((64, 32))), TextCodec.from_hub()
     yield (
         "phrases",
-        lambda: (scene.find(words := phrase()), parse_phrase(words), phrase_prompt(text, "rec", words)),
+        lambda: (scene.find(words := phrase()), parse(words).parse, phrase_prompt(text, "rec", words)),
     )
     yield "exports", lambda: Export.parse(random.choice(("mask:", "csv", "")) + phrase() + "=" + phrase())
 
@@ -126,7 +126,7 @@ def targets(folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
 
     yield "COCO files", read_outlines
     clip = {"file": "a.mp4", "segment": [0, 9], "canonical": [[2, 5]], "boxes": {"2": [1, 2, 3, 4]}}
-    clip |= {"text": "a", "parse": parse_phrase("the largest red cup on the table").to_dict()}
+    clip |= {"text": "a", "parse": parse("the largest red cup on the table").parse.to_dict()}
     yield (
         "pointing manifests",
         lambda: [each.box_at(3) for each in read_pointing(spoilt("clips.jsonl", clip).parent, "").segments],

@@ -3,10 +3,12 @@ import shutil
 import sys
 from collections import namedtuple
 from dataclasses import replace
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
+from endpoints import Endpoint, running
 from huggingface_hub import constants
 from hypothesis import settings
 from PIL import Image
@@ -71,6 +73,14 @@ def example_file(small_data, tmp_path_factory):
     path = tmp_path_factory.mktemp("examples") / "pair_train.jsonl"
     write_examples(path, examples)
     return path
+
+
+@pytest.fixture
+def endpoint():
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), Endpoint)) as server:
+        server.requests, server.script, server.delay, server.models = [], [], 0, ["eyes"]
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        yield server
 
 
 @pytest.fixture

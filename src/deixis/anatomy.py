@@ -23,7 +23,7 @@ JOINTS = (
 
 JOINT = {name: index for index, name in enumerate(JOINTS)}
 
-HEAD, SHOULDERS = slice(0, 5), slice(5, 7)
+HEAD, SHOULDERS, HIPS, KNEES = slice(0, 5), slice(5, 7), slice(11, 13), slice(13, 15)
 """Rows of a pose."""
 
 MIRRORED_JOINTS = (0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9, 12, 11, 14, 13, 16, 15)

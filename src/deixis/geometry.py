@@ -141,6 +141,11 @@ def nms(boxes: ArrayLike, scores: ArrayLike, iou: float) -> list[int]:
     return kept
 
 
+def sigmoid(values: ArrayLike) -> Floats:
+    """A soft step from 0 to 1, which cannot overflow. SciPy has one, but takes long to import."""
+    return np.asarray((1 + np.tanh(np.asarray(values) / 2)) / 2)
+
+
 def cell_shares(rows: int, columns: int) -> Floats:
     """(rows, columns, 2): x and y of the centre of each cell of a grid, from 0 to 1."""
     return np.stack(np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows), 2)

@@ -9,7 +9,7 @@ from deixis import Box, Match, Model, Scene
 
 class Echo(Scene):
     def _find(self, phrase, details, best):
-        return [Match(Box(0, 0, *self.picture.size), 1.0, caption=phrase if details.caption else None)]
+        return [Match(Box(0, 0, *self.picture.size), 1.0, caption=phrase.text if details.caption else None)], None
 
 
 class Recorder(Model):
@@ -20,7 +20,7 @@ class Recorder(Model):
 
     def _look(self, picture, path):
         self.looks.append(path)
-        return Echo(self.name, picture, path)
+        return Echo(self, picture, path)
 
 
 @pytest.fixture(autouse=True)

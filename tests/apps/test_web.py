@@ -71,7 +71,7 @@ def test_the_page_in_a_browser(client, browser, clip):
         page.locator("a[download='answer.json']").click()
     assert json.loads(download.value.path().read_text())["matches"][0]["box"][0] < 100
 
-    page.get_by_label("Who or what").fill("左边的人")
+    page.get_by_label("Who or what").fill("человек слева")
     page.keyboard.press("Enter")
     expect(page.get_by_text("write it in English")).to_be_visible()
 
@@ -112,7 +112,7 @@ def test_eight_clients_at_once_each_get_their_own_answer(client, tmp_path):
 
 def test_a_second_phrase_does_not_run_the_detector_again(client, compact, monkeypatch):
     client.post("/api/find", data={"text": "the man"}, files=PHOTO)
-    monkeypatch.setattr(compact.surveyor, "survey", None)
+    monkeypatch.setattr(compact.networks.detector, "detect", None)
     assert client.post("/api/find", data={"text": "the woman"}, files=PHOTO).json()["matches"]
 
 

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
-from deixis import Box, InputError
+from deixis import Answer, Box, InputError
 from deixis.anatomy import GARMENTS, PARTS
 from deixis.backends.owlvit.detector import OwlVit
+from deixis.backends.siglip import Siglip
 from deixis.geometry import pairwise_iou
+from deixis.language.phrases import parse
 from deixis.media.images import read_image
 from deixis.samples import COFFEE, DEMO_PHRASE, TWO_PEOPLE
 
@@ -39,6 +41,30 @@ def who(answer):
         ("the person riding a horse", []),
         ("number 23", []),
         ("John Smith", []),
+        ("the man in a coat", ["photographer"]),
+        ("everyone except the man", ["astronaut"]),
+        ("everyone but the woman", ["photographer"]),
+        ("the person who is not wearing orange", ["photographer"]),
+        ("the person without a camera", ["astronaut"]),
+        ("the person who is not on the left", ["photographer"]),
+        ("the person next to her", ["photographer"]),
+        ("the person to the left of the man", ["astronaut"]),
+        ("the second person from the left", ["photographer"]),
+        ("the third person from the left", []),
+        ("the astronaut and the photographer", ["astronaut", "photographer"]),
+        ("Who is wearing ornage?", ["astronaut"]),
+        ("the baby", []),
+        ("the bride", []),
+        ("the person lying down", []),
+        ("the person with an umbrella", []),
+        ("the person in a wheelchair", []),
+        ("the woman next to the child", []),
+        ("die Frau", ["astronaut"]),
+        ("die Person rechts", ["photographer"]),
+        ("l'homme avec une caméra", ["photographer"]),
+        ("la persona de naranja", ["astronaut"]),
+        ("左边的人", ["astronaut"]),
+        ("カメラを持っている人", ["photographer"]),
         # The only clue comes after the detector's 16 tokens.
         (f"{PREAMBLE} on the right", ["photographer"]),
         (f"{PREAMBLE} dressed in orange", ["astronaut"]),
@@ -48,7 +74,64 @@ def test_who_is_meant(scene, text, meant):
     assert who(scene.find(text)) == meant
 
 
-@pytest.mark.parametrize("text", ["number 23", "the person riding a horse", "everyone"])
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [("the baby", "nobody_fits"), ("the flag", "not_a_person"), ("this mug", "not_a_person"),
+     ("die Frau ohne Kamera", "cannot_tell"), ("Barack Obama", "cannot_tell"), ("the woman", None)],
+)  # fmt: skip
+def test_nobody_comes_with_a_reason(scene, text, reason):
+    answer = scene.find(text)
+    assert (answer.reason, answer.to_dict().get("reason"), bool(answer.matches)) == (
+        reason,
+        reason,
+        not reason,
+    )
+    assert Answer.from_dict(answer.to_dict()).understood == answer.understood == parse(text).understood
+
+
+def test_the_least_score(scene):
+    assert len(scene.find("everyone", min_score=0.5).matches) == 2
+    assert scene.find("everyone", min_score=1).reason == "nobody_fits"
+    with pytest.raises(InputError, match="from 0 to 1"):
+        scene.find("everyone", min_score=50)
+
+
+def test_a_phrase_about_place_alone_never_meets_the_encoder(compact, monkeypatch):
+    monkeypatch.delattr(Siglip, "embed_pictures")
+    monkeypatch.delattr(Siglip, "embed_texts")
+    scene = compact.look(TWO_PEOPLE)
+    assert (
+        who(scene.find("the person on the left")) == who(scene.find("second from the right")) == ["astronaut"]
+    )
+
+
+@pytest.fixture(scope="module")
+def lettered(compact):
+    """A number on him, a word on her, and another number on the sky inside his box."""
+    picture = read_image(TWO_PEOPLE).copy()
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(60)
+    for place, text, colour in (
+        ((520, 200), "23", "white"),
+        ((40, 290), "USA", "white"),
+        ((720, 62), "8", "black"),
+    ):
+        pen.text(place, text, colour, font, stroke_width=2)
+    return compact.look(picture)
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [("number 23", ["photographer"]), ("number 32", []), ("number 8", []),
+     ("the one with USA on her top", ["astronaut"]),
+     ("the one whose top says Canada", []), ("everyone except #23", ["astronaut"])],
+)  # fmt: skip
+def test_writing_is_read_on_the_persons_own_pixels(lettered, text, meant):
+    assert who(lettered.find(text)) == meant
+
+
+@pytest.mark.parametrize(
+    "text", ["number 23", "the person riding a horse", "everyone", "the flag", "alle außer ihm"]
+)
 def test_best_forces_exactly_one(scene, text):
     assert len(scene.find(text, best=True).matches) == 1
 
@@ -56,6 +139,7 @@ def test_best_forces_exactly_one(scene, text):
 @pytest.mark.parametrize("source", [COFFEE, Image.new("RGB", (1, 1)), Image.new("RGB", (3, 400), "white")])
 def test_an_empty_picture_has_nobody(compact, source):
     empty = compact.look(source)
+    assert empty.find("the person in front").reason == "no_people"
     assert not empty.find("the person in front").matches
     assert not empty.describe().matches
     (forced,) = empty.find("the man", best=True, pose=True, parts=True, caption=True).matches
@@ -90,7 +174,9 @@ def test_parts_are_one_persons_alone(scene):
 
 def test_the_demo_gives_the_man_one_coat_and_one_pair_of_trousers(scene):
     (match,) = scene.find(DEMO_PHRASE, parts=True, caption=True).matches
-    assert set(match.parts.names) & set(GARMENTS) == {"coat", "pants"}
+    assert set(match.parts.names) & set(GARMENTS) == {"coat", "pants", "upper_clothes"}
+    shirt = match.parts.mask("upper_clothes")
+    assert shirt[135:200, 615:660].sum() == shirt.sum()  # only its white collar shows
     assert [PARTS[match.parts.labels[y, x]] for x, y in ((600, 200), (560, 310), (560, 400))] == [
         "coat",
         "coat",
@@ -126,7 +212,9 @@ def test_two_who_fit_alike_are_both_given_with_real_scores(compact):
     for left in (0, 480):
         twins.paste(read_image(TWO_PEOPLE).crop((0, 0, 480, 480)), (left, 0))
     scene = compact.look(twins)
-    assert len(scene.find("the people in orange").matches) == 2
+    assert (
+        len(scene.find("the people in orange").matches) == len(scene.find("the woman in orange").matches) == 2
+    )
     unsure, sure = (
         scene.find(text, best=True).matches[0].score for text in ("the woman", "the woman on the left")
     )
@@ -141,6 +229,33 @@ def test_a_crowd_of_30(compact):
     found = [match.box for match in compact.look(crowd).find("everyone").matches]
     assert (pairwise_iou(truth, found).max(1) > 0.5).sum() >= 29
     assert len(found) <= 32
+
+
+def test_a_face_that_fills_the_frame(compact):
+    face = read_image(TWO_PEOPLE).crop((150, 55, 275, 185)).resize((500, 520))
+    (match,) = compact.look(face).find("the person").matches
+    assert match.box.area > 0.5 * 500 * 520
+
+
+@pytest.mark.parametrize("height", [96, 300])
+def test_everyone_in_a_strip(compact, height):
+    pair, strip = read_image(TWO_PEOPLE).resize((2 * height, height)), Image.new("RGB", (10 * height, height))
+    for place in range(5):
+        strip.paste(pair, (2 * height * place, 0))
+    found = compact.look(strip).find("everyone").matches
+    assert sorted(int(match.box.centre[0] / height) for match in found) == list(range(10))
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_person_on_their_side_or_upside_down(compact, quarters):
+    upright = read_image(TWO_PEOPLE).crop((0, 0, 480, 480))
+    truth, turned = (
+        compact.look(picture).find("the person", pose=True).matches[0].pose.xy[:7]
+        for picture in (upright, upright.rotate(90 * quarters))
+    )
+    for _ in range(quarters):
+        truth = np.column_stack([truth[:, 1], 480 - truth[:, 0]])
+    assert np.median(np.linalg.norm(turned - truth, axis=1)) < 15
 
 
 def test_a_small_distant_person(compact):

@@ -1,14 +1,15 @@
-"""Our own OWL-ViT and DINOv2 against those of `transformers`, on the real weights."""
+"""Our own OWL-ViT, SigLIP and DINOv2 against those of `transformers`, on the real weights."""
 
 import numpy as np
 import pytest
 import torch
-from transformers import AutoImageProcessor, AutoTokenizer, Dinov2Model, OwlViTForObjectDetection
+from transformers import AutoImageProcessor, AutoTokenizer, Dinov2Model, OwlViTForObjectDetection, SiglipModel
 
 from deixis import Box
 from deixis.backends.dino_body.backbone import DINO, Backbone, pretrained_backbone
 from deixis.backends.dino_body.network import BodyNetwork
 from deixis.backends.owlvit.detector import OWL_VIT, OwlVit
+from deixis.backends.siglip import SIGLIP, Siglip
 from deixis.media.images import read_image
 from deixis.models.compact import SHIPPED
 from deixis.models.compact.weights import CompactWeights
@@ -36,6 +37,33 @@ def test_the_detector():
         detector.logits(regions, detector.embed_texts(texts)), expected.logits[0], atol=0.02, rtol=0
     )
     torch.testing.assert_close(torch.from_numpy(regions.boxes), corners, atol=0.1, rtol=0)
+
+
+@torch.no_grad()
+def test_the_encoder_and_what_int8_keeps_of_it(compact):
+    texts, picture = (
+        ["A photo of a woman.", "der Mann mit der Kamera", "穿红衣服的人 <eos>"],
+        read_image(TWO_PEOPLE),
+    )
+    source = {"pretrained_model_name_or_path": SIGLIP.name, "revision": SIGLIP.revision}
+    words = AutoTokenizer.from_pretrained(**source)(
+        [text.lower() for text in texts],
+        padding="max_length",
+        max_length=64,
+        return_tensors="pt",
+        split_special_tokens=True,
+    )
+    square = picture.resize((160, 160))
+    pixels = torch.from_numpy(np.array(square)).permute(2, 0, 1)[None] / 127.5 - 1
+    expected = SiglipModel.from_pretrained(**source)(
+        words["input_ids"], pixels, interpolate_pos_encoding=True
+    )
+    for encoder, least in (
+        (Siglip(torch.device("cpu"), torch.float32), 0.9999),
+        (compact.networks.encoder, 0.99),
+    ):
+        assert (encoder.embed_texts(texts) * expected.text_embeds.numpy()).sum(1).min() > least
+        assert (encoder.embed_pictures([square]) * expected.image_embeds.numpy()).sum() > least
 
 
 @torch.no_grad()

@@ -4,9 +4,10 @@ from PIL import ImageColor
 
 from deixis import Box, Pose
 from deixis.anatomy import JOINT
-from deixis.attributes.captions import caption_of, counted_phrase
+from deixis.attributes.captions import caption_of
 from deixis.attributes.colours import SHADES, name_colour, shades_of
 from deixis.attributes.facts import posture_of
+from deixis.grounding.referring import counted_phrases
 
 
 @pytest.mark.parametrize(
@@ -58,8 +59,9 @@ def test_posture(joints, posture):
 
 def test_counting_gives_everyone_a_phrase_of_their_own():
     row = [Box(x, 0, x + 1, 5) for x in range(25)]
-    phrases = [counted_phrase(box, [other for other in row if other != box]) for box in row]
+    phrases = [next(counted_phrases(box, [other for other in row if other != box])) for box in row]
     assert len(set(phrases)) == 25
     assert phrases[1] == "the second person from the left"
-    assert phrases[11] == "the 12th person from the left"
-    assert phrases[-1] == "the person furthest to the right"
+    assert phrases[11] == "the twelfth person from the left"
+    assert phrases[12] == "the 13th person from the left"
+    assert phrases[-1] == "the rightmost person"

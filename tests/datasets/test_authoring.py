@@ -1,13 +1,10 @@
 import base64
 import io
-import json
-import threading
-from contextlib import contextmanager
 from dataclasses import replace
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from endpoints import completion, failure, running
 from PIL import Image
 
 from deixis import Box
@@ -17,65 +14,6 @@ from deixis.datasets.authoring.workspace import Decision, Workspace
 from deixis.datasets.examples.sources import open_examples
 
 COCO = "coco/annotations/person_keypoints_train2014.json"
-
-
-def completion(text, finish="stop", refusal=None):
-    message = {"role": "assistant", "content": text, "refusal": refusal}
-    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": finish}
-    return 200, {
-        "id": "chatcmpl-1",
-        "object": "chat.completion",
-        "created": 1,
-        "model": "eyes",
-        "choices": [choice],
-    }
-
-
-def failure(status, code, message="No."):
-    return status, {
-        "error": {"message": message, "type": "invalid_request_error", "param": None, "code": code}
-    }
-
-
-class Endpoint(BaseHTTPRequestHandler):
-    """Chat completions as OpenAI documents them. It gives the scripted replies first."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append((self.path, self.headers, body))
-        script = self.server.script
-        status, reply = (
-            script.pop(0) if script else completion(f'"one <b>number</b>\n{len(self.server.requests)}"')
-        )
-        self.send_response(status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Retry-After": "0.01",
-            "Location": "/v1/elsewhere",
-        }.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def running(server):
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    with server:
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-@pytest.fixture
-def endpoint():
-    with running(ThreadingHTTPServer(("127.0.0.1", 0), Endpoint)) as server:
-        server.requests, server.script = [], []
-        yield server
 
 
 @pytest.fixture
@@ -147,12 +85,21 @@ def test_passing_faults_are_retried_and_refusals_are_left_out(build, endpoint, p
         completion("None."),
     ]
     endpoint.script += [failure(400, "content_policy_violation")]
-    for _ in range(2):  # the second time, everything is cached
-        assert build("reasonref", published / COCO, "--limit", 1).status == 0
-        assert ([draft.fields["text"] for draft in workspace.drafts()], len(endpoint.requests)) == (
-            ["the host"],
-            7,
-        )
+    assert build("reasonref", published / COCO, "--limit", 1).status == 0
+    assert ([draft.fields["text"] for draft in workspace.drafts()], len(endpoint.requests)) == (
+        ["the host"],
+        7,
+    )
+
+    # What was no answer is asked again; "the host" and "None." were answers.
+    endpoint.script += [
+        completion("<think>Or not?</think> the guest"),
+        completion("I'm sorry, I can't."),
+        completion("<think>Hm"),
+    ]
+    assert build("reasonref", published / COCO, "--limit", 1).status == 0
+    assert sorted(draft.fields["text"] for draft in workspace.drafts()) == ["the guest", "the host"]
+    assert (len(endpoint.requests), len(list(workspace.folder.glob("replies/*")))) == (10, 3)
 
 
 @pytest.mark.parametrize(

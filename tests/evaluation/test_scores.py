@@ -77,5 +77,41 @@ def test_a_model_on_every_set(cli, compact, small_data, monkeypatch):
     status, out, _ = cli("eval", "--data", small_data)
     rows = {line.split()[0]: line for line in reversed(out.splitlines()) if line.strip()}
     assert status == 0
-    assert rows.keys() >= suite.SETS.keys() - {"cihp", "sides"}
+    assert rows.keys() >= suite.folder_sets(small_data).keys() - {"cihp", "sides"}
     assert "100.0" in rows["everyone"]
+
+
+def test_true_poses_score_fully_on_sport_and_upside_down(small_data, tmp_path):
+    benchmarks = suite.build(small_data, "val", ["sport", "upside-down"], tmp_path)
+    (photo,) = DataFolder(small_data, "val").photos()
+
+    def answers(shift):
+        turned = {
+            f"upside-down/{each.id}": (320, 160, 0) + each.keypoints * (-1, -1, 0.5) for each in photo.people
+        }
+        poses = turned | {"sport/0": photo.people[1].keypoints * (1, 1, 0.5)}
+        return {
+            name: [Match(Box(0, 0, 1, 1), 1, Pose(np.add(pose, (shift, 0, 0))))]
+            for name, pose in poses.items()
+        }
+
+    # The athlete's torso is 66 pixels long, so a joint may be 13.2 off.
+    scores = [suite.score(benchmarks, answers(shift))[0] for shift in (0, 13, 14)]
+    assert [each["sport"][0].value for each in scores] == [100, 100, 0]
+    assert scores[0]["upside-down"][0].value == pytest.approx(100)
+    request = benchmarks["upside-down"].requests[0]
+    assert np.array_equal(np.array(Image.open(request.image))[::-1, ::-1], Image.open(photo.path))
+    assert request.box == (205, 0, 314, 155)
+
+
+def test_a_natural_phrase_needs_exactly_the_people_meant(small_data):
+    benchmarks = suite.build(small_data, "val", ["natural"], small_data)
+    her, him = (Match(each.box, 0.9) for each in DataFolder(small_data, "val").photos()[0].people)
+
+    def figures(everyone, rider):
+        scored = suite.score(benchmarks, {"natural/0": everyone, "natural/1": rider})[0]["natural"]
+        return scored[0].value, scored[-1].value  # right, and confidently wrong
+
+    assert figures([him, her], []) == (100, 0)
+    assert figures([her, her], []) == figures([her], []) == (50, 0)
+    assert figures([her, him], [him]) == (50, 50)

@@ -223,7 +223,7 @@ def test_the_commands_turn_on_what_an_export_needs_and_spare_their_input(cli, co
         "two outputs" in cli("find", "in.jpg", "the man", "--export", "mask=a.png", "--draw", "./a.png").err
     )
     exports = ("--export", "controlnet=pose.png", "--export", "mask:coat=coat.png")
-    assert cli("find", "in.jpg", "the man on the right", *exports).status == 0
+    assert cli("find", "in.jpg", "the man in a coat", *exports).status == 0
     assert all(Image.open(name).getbbox()[0] > 400 for name in ("pose.png", "coat.png"))
 
     requests = [

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from deixis import Box, Gesture, Match, Model, Moment, Scene
-from deixis.language.parsing import parse_phrase
+from deixis.language.phrases import parse
 from deixis.pointing.gesture.rays import make_ray
 from deixis.pointing.video.holds import GestureWatcher
 from deixis.results import Referent
@@ -54,7 +54,7 @@ class Dots(Model):
         return pixels
 
     def _look(self, picture, path):
-        return _DotScene(self.name, picture, path)
+        return _DotScene(self, picture, path)
 
     def _watcher(self, phrases, best):
         return _DotWatcher(phrases, best)
@@ -69,7 +69,7 @@ def _referent(picture: Image.Image):
 
 
 class _DotScene(Scene):
-    def _point(self, phrase, parse, best):
+    def _point(self, phrase, best):
         return _referent(self.picture)
 
 
@@ -87,7 +87,7 @@ class _DotWatcher(GestureWatcher):
             end=hold.end,
             time=time,
             text=text,
-            parse=parse_phrase(text),
+            parse=parse(text).parse,
             picture=picture,
             **fields,
         )

@@ -7,8 +7,8 @@ import pytest
 
 from deixis import Box
 from deixis.datasets.readers.pointing import read_pointing
-from deixis.language.inflection import named
 from deixis.media.images import read_image
+from deixis.results import REASONS
 from deixis.samples import COFFEE, TWO_PEOPLE
 
 CUP = Box(170, 18, 412, 305)
@@ -25,16 +25,6 @@ def point(cli, compact, monkeypatch):
     return lambda *arguments: cli("point", *arguments)
 
 
-@pytest.mark.parametrize(
-    ("thing", "query"),
-    [("cup", "a cup"), ("orange cups", "an orange cup"), ("boxes of matches", "a box of matches"),
-     ("shelves", "a shelf"), ("gloves", "a glove"), ("cookies", "a cookie"), ("batteries", "a battery"),
-     ("people", "a person"), ("wine glass", "a wine glass"), ("red scissors", "red scissors")],
-)  # fmt: skip
-def test_the_detector_is_asked_for_one_thing(thing, query):
-    assert named(thing) == query
-
-
 def test_words_alone(point, tmp_path):
     status, out, _ = point(COFFEE, "pass me that cup, please", "--json", "--draw", tmp_path / "seen.png")
     answer = json.loads(out)
@@ -43,9 +33,37 @@ def test_words_alone(point, tmp_path):
     assert read_image(tmp_path / "seen.png").width == answer["width"]
 
 
-@pytest.mark.parametrize("phrase", [(), ("that one",), ("the bicycle",)])
-def test_no_gesture_and_no_usable_words_is_no_match(point, phrase):
-    assert point(COFFEE, *phrase)[:2] == (1, "Nobody points.\nNo match.\n")
+@pytest.mark.parametrize(
+    ("phrase", "reason"),
+    [((), "cannot_tell"), (("that one",), "cannot_tell"), (("the bicycle",), "nobody_fits")],
+)
+def test_no_gesture_and_no_usable_words_is_no_match(point, phrase, reason):
+    status, out, _ = point(COFFEE, *phrase)
+    assert (status, out.splitlines()[:2]) == (1, ["Nobody points.", f"No match: {REASONS[reason]}."])
+
+
+@pytest.fixture(scope="module")
+def two_cups(compact):
+    """The photo's red cup on the left, and the same in blue on the right."""
+    red = np.asarray(read_image(COFFEE))
+    return compact.look(np.hstack([red, red[..., ::-1]]))
+
+
+@pytest.mark.parametrize(
+    ("text", "side"),
+    [("the red cup", "left"), ("the cup that is not red", "right"), ("the cup that isn't blue", "left"),
+     ("not the red cup, the blue one", "right"), ("the cup that is not on the left", "right")],
+)  # fmt: skip
+def test_what_is_ruled_out_is_not_given(two_cups, text, side):
+    middle = two_cups.picture.width / 2
+    assert {
+        "left" if match.box.centre[0] < middle else "right" for match in two_cups.point(text).matches
+    } == {side}
+
+
+def test_a_person_is_chosen_by_the_same_logic_as_in_find(compact):
+    (match,) = compact.look(TWO_PEOPLE).point("the person without a camera").matches
+    assert match.box.x2 < 480
 
 
 def test_best_forces_a_box(compact):

@@ -14,11 +14,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from deixis.apps.summaries import summary
 from deixis.errors import InputError
 from deixis.export import draw_controlnet, to_cutout, to_mask, to_openpose
 from deixis.media.images import read_image
 from deixis.models import Model, load
 from deixis.results import Answer
+from deixis.results.drawing import with_notice
 
 _MODEL, _PEOPLE = "DEIXIS_MODEL", "DEIXIS_PEOPLE"
 _PHRASE = ("STRING", {"default": "the woman in red on the left"})
@@ -79,7 +81,14 @@ class _Finder(_Node):
             [dict(zip(keys, (*match.box.xywh, match.score), strict=True)) for match in each.matches]
             for each in answers
         ]
-        return People(model, answers), boxes, _tensor([each.draw() for each in answers]), sum(map(len, boxes))
+        return People(model, answers), boxes, _tensor(list(map(_preview, answers))), sum(map(len, boxes))
+
+
+def _preview(answer: Answer) -> Image.Image:
+    """Where nobody is found it says why, since the nodes after it then give only black."""
+    return (
+        answer.draw() if answer.matches else with_notice(answer.require_picture(), "\n".join(summary(answer)))
+    )
 
 
 class Find(_Finder):

@@ -4,15 +4,18 @@ import json
 from collections.abc import Iterator
 
 from deixis.anatomy import JOINTS
-from deixis.results import Answer, ClipAnswer, Gesture, Match, PointAnswer
+from deixis.io.terminal import printable
+from deixis.results import REASONS, Answer, ClipAnswer, Gesture, Match, PointAnswer
 
 
 def summary(answer: Answer) -> Iterator[str]:
     if not answer.matches:
-        yield "No match."
+        yield f"No match: {REASONS[answer.reason]}." if answer.reason else "No match."
     for rank, match in enumerate(answer.matches, 1):
         yield f"{rank}. box {','.join(f'{edge:.0f}' for edge in match.box)}  score {match.score:.2f}"
         yield from (f"   {line}" for line in _details(match))
+    if answer.understood:
+        yield f"understood: {printable(answer.understood)}"
 
 
 def _details(match: Match) -> Iterator[str]:

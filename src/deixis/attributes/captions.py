@@ -1,9 +1,8 @@
-"""Attributes in words: a sentence about a person, and short phrases that might single them out."""
+"""Attributes in words: a sentence about a person, and the marks that might single them out."""
 
 from collections.abc import Mapping, Sequence
 
 from deixis.attributes.facts import UNKNOWN_COLOUR
-from deixis.geometry import Box
 from deixis.language.inflection import in_colour
 
 # In the order in which they are said. The model cannot tell sunglasses from other glasses.
@@ -19,9 +18,8 @@ _NOUNS = {
     "sunglasses": "glasses",
     "shoes": "shoes",
 }
-_PLACES = {"left": "on the left", "middle": "in the middle", "right": "on the right"}
+PLACES = {"left": "on the left", "middle": "in the middle", "right": "on the right"}
 _POSTURES = {"standing": "standing", "sitting": "sitting", "lying": "lying down"}
-_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
 
 def caption_of(attributes: Mapping[str, str]) -> str:
@@ -32,34 +30,15 @@ def caption_of(attributes: Mapping[str, str]) -> str:
     clothes = _clothes(attributes)
     if clothes:
         who += f" wearing {_listed(clothes)}"
-    where = f"{_POSTURES.get(attributes.get('posture', ''), '')} {_PLACES[attributes['position']]}".strip()
+    where = f"{_POSTURES.get(attributes.get('posture', ''), '')} {PLACES[attributes['position']]}".strip()
     holding = f", holding {attributes['holding']}" if "holding" in attributes else ""
     return f"{who}{',' if clothes or 'hair' in attributes else ''} {where}{holding}."
 
 
-def candidate_phrases(attributes: Mapping[str, str], box: Box, others: Sequence[Box]) -> list[str]:
-    """True things to call a person, the plainest first. The chooser then says which fit nobody else."""
-    across = [other.centre[0] for other in others]
-    place = "left" if box.centre[0] < min(across) else "right" if box.centre[0] > max(across) else None
-    where = _PLACES[place or attributes["position"]]
+def marks_of(attributes: Mapping[str, str]) -> list[str]:
+    """What might tell a person from others, the plainest first: "in a red coat", "holding a kite"."""
     marks = [f"in {garment}" for garment in _clothes(attributes)[:2]]
-    if "holding" in attributes:
-        marks.append(f"holding {attributes['holding']}")
-    phrases = [f"the person {mark}" for mark in marks]
-    phrases.insert(1, f"the person {where}")
-    return phrases + [f"the person {mark} {where}" for mark in marks[:2]]
-
-
-def counted_phrase(box: Box, others: Sequence[Box]) -> str:
-    """A phrase that is always true of one person alone: their place in line, from the nearer side."""
-    before = sum(other.centre < box.centre for other in others)
-    side, rank = ("left", before + 1) if before <= len(others) / 2 else ("right", len(others) - before + 1)
-    if rank == 1:
-        return f"the person furthest to the {side}"
-    suffix = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
-    return (
-        f"the {_ORDINALS[rank - 1] if rank <= len(_ORDINALS) else f'{rank}{suffix}'} person from the {side}"
-    )
+    return marks + ([f"holding {attributes['holding']}"] if "holding" in attributes else [])
 
 
 def _clothes(attributes: Mapping[str, str]) -> list[str]:

@@ -70,8 +70,14 @@ def shades_of(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def name_colour(shares: Floats) -> tuple[str, float]:
     """The name for a garment with these shares of each shade, and the share of the votes that it got."""
+    votes = colour_votes(shares)
+    return COLOURS[votes.argmax()], float(votes.max())
+
+
+def colour_votes(shares: Floats) -> Floats:
+    """(colours,) shares of the votes, from (shades,) shares of the pixels."""
     votes = shares @ VOTES * _WEIGHTS
-    return COLOURS[votes.argmax()], float(votes.max() / max(votes.sum(), 1e-9))
+    return np.asarray(votes / max(votes.sum(), 1e-9))
 
 
 @cache

@@ -4,8 +4,9 @@ from collections.abc import Set
 
 import numpy as np
 
-from deixis.anatomy import GARMENTS, HEAD, JOINT, SHOULDERS
+from deixis.anatomy import GARMENTS, HEAD, JOINT, PART_GROUPS, SHOULDERS
 from deixis.attributes.colours import SHADES
+from deixis.attributes.describer import HOLDABLE, Describer
 from deixis.attributes.wardrobe import GROUP, Wardrobe
 from deixis.geometry import Floats, areas, nms, pairwise_inside
 from deixis.perception import Body, Perception
@@ -15,16 +16,17 @@ from deixis.results import Pose
 UNKNOWN_COLOUR = "unknown"
 """The value for a garment that is surely there, but has no one colour."""
 
-# Each garment's least share of the person, and the least confidence at which it is named.
+# Each garment's least share of the person, and the least confidence at which it is named: about nine in ten
+# are then right, on clothing photos that the body network has not seen.
 _GARMENTS = {
-    "coat": (0.12, 0.8),
-    "dress": (0.2, 0.8),
+    "coat": (0.12, 0.6),
+    "dress": (0.2, 0.7),
     "upper_clothes": (0.08, 0.6),
-    "pants": (0.06, 0.8),
+    "pants": (0.06, 0.7),
     "skirt": (0.06, 0.8),
-    "hat": (0.008, 0.8),
-    "sunglasses": (0.002, 0.8),
-    "scarf": (0.02, 0.85),
+    "hat": (0.008, 0.7),
+    "sunglasses": (0.002, 0.7),
+    "scarf": (0.02, 0.7),
     "glove": (0.004, 0.85),
     "shoes": (0.012, 0.8),
 }
@@ -37,25 +39,29 @@ _HAIR = {
     "blond": ("tan", "cream", "yellow"),
 }
 
-HOLDABLE = (
-    "a tennis racket", "a baseball bat", "a golf club", "a ball", "a frisbee", "a skateboard", "a surfboard",
-    "a kite", "an umbrella", "a phone", "a camera", "a remote control", "a microphone", "a book", "a laptop",
-    "a bag", "a suitcase", "a cup", "a bottle", "a wine glass", "a plate", "a knife", "a toothbrush",
-    "a sandwich", "a slice of pizza", "a banana", "a doughnut", "a guitar", "flowers", "a teddy bear",
-)  # fmt: skip
 _NOT_HELD = ("a hand", "an arm", "a person", "clothing", "a glove", "a table")
-_HELD_LOG_ODDS = np.log(4)
+_HELD_LOG_ODDS, _EXPECTED = 0.0, 0.3
 
 
-def attributes_of(seen: Perception, body: Body) -> dict[str, str]:
+def attributes_of(seen: Perception, body: Body, describer: Describer) -> dict[str, str]:
     """Garments with their colours, then any of `hair`, `posture` and `holding`, then `position`."""
     facts: dict[str, str | None] = {}
     if max(body.box.width, body.box.height) >= _LEAST_HEIGHT:
         wardrobe = Wardrobe.of(seen.picture, body)
         facts |= garments_of(wardrobe, outfit_of(body.parts), body.box.area / 2)
+        (embeddings,) = seen.embed_people([body.box])
+        tops = [top for top in PART_GROUPS["top"] if top in facts]
+        if tops:  # the encoder is asked about the one that shows most
+            main = max(tops, key=lambda top: wardrobe.share[GROUP[top]])
+            colour, probability = describer.top_colour(
+                embeddings, wardrobe.shades[GROUP["top" if len(tops) == 1 else main]]
+            )
+            facts[main] = colour if probability >= _COLOUR_VOTES else UNKNOWN_COLOUR
+        if not describer.wears_glasses(embeddings):
+            facts["sunglasses"] = None
         facts["hair"] = _hair(wardrobe, body)
         facts["posture"] = posture_of(body.pose)
-        facts["holding"] = thing_held(seen, body)
+        facts["holding"] = thing_held(seen, body, describer.holding(embeddings))
     facts["position"] = ("left", "middle", "right")[
         np.digitize(body.box.centre[0] / seen.picture.width, (0.38, 0.62))
     ]
@@ -115,8 +121,8 @@ def posture_of(pose: Pose) -> str | None:
     return None
 
 
-def thing_held(seen: Perception, body: Body) -> str | None:
-    """The likeliest portable thing that the detector sees at one of the person's hands."""
+def thing_held(seen: Perception, body: Body, expected: Floats) -> str | None:
+    """The likeliest portable thing that the detector sees at a hand, and that the encoder has `expected`."""
     pose, box = body.pose, body.box
     arms = [(JOINT[f"{side}_elbow"], JOINT[f"{side}_wrist"]) for side in ("left", "right")]
     hands = [
@@ -133,7 +139,7 @@ def thing_held(seen: Perception, body: Body) -> str | None:
     log_odds = seen.score(near, (*HOLDABLE, *_NOT_HELD))
     scores, kinds = log_odds.max(1), log_odds.argmax(1)
     for row in nms(near.boxes, scores, 0.6):
-        if kinds[row] < len(HOLDABLE) and scores[row] >= _HELD_LOG_ODDS:
+        if kinds[row] < len(HOLDABLE) and scores[row] >= _HELD_LOG_ODDS and expected[kinds[row]] >= _EXPECTED:
             return HOLDABLE[kinds[row]]
     return None
 

@@ -12,10 +12,19 @@ from deixis.language.transcript import Word
 from deixis.media.sound import SAMPLE_RATE, Samples, read_sound
 from deixis.runtime.hub import Repository
 
-WHISPER = Repository("openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb")
+WHISPER = Repository(
+    "openai/whisper-base",
+    "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    (
+        "config.json",
+        "generation_config.json",
+        "preprocessor_config.json",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "model.safetensors",
+    ),
+)
 
-_FILES = ("config.json", "generation_config.json", "preprocessor_config.json", "tokenizer.json",
-          "tokenizer_config.json", "model.safetensors")  # fmt: skip
 # Whisper makes up words for silence and noise. The two limits on its own doubt are those of its paper.
 _SILENCE, _NO_SPEECH, _LEAST_LOG_PROBABILITY = 1e-3, 0.6, -1.0
 _TOKENS_A_SECOND = 7  # twice as fast as people speak; it stops a decoder that is stuck in a loop
@@ -38,7 +47,7 @@ class Listener:
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        (folder,) = {WHISPER.fetch(file).parent for file in _FILES}
+        (folder,) = {file.parent for file in WHISPER.fetch_all()}
         network: Any = WhisperForConditionalGeneration.from_pretrained(folder, attn_implementation="eager")
         return (
             network,

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -48,7 +49,8 @@ class DataFolder:
         return self._read(f"people/absent_{self.split}.jsonl", read_absent)
 
     def natural(self) -> list[NaturalPhrase]:
-        return self._read(f"people/natural_{self.split}.jsonl", read_natural)
+        known = cache(lambda: {person.id: person.box for photo in self.photos() for person in photo.people})
+        return self._read(f"people/natural_{self.split}.jsonl", partial(read_natural, known=known))
 
     def layouts(self) -> list[Layout]:
         return self._read(f"people/layouts_{self.split}.jsonl", read_layouts)

@@ -1,4 +1,4 @@
-"""From a phrase and a picture's evidence to the people who are meant."""
+"""From a description's words and a picture's evidence to the grounding head's logits."""
 
 from collections.abc import Sequence
 
@@ -6,61 +6,40 @@ import torch
 from torch import Tensor
 
 from deixis.grounding.evidence import EmbeddingDetector, Evidence
-from deixis.grounding.grounder import Choice
-from deixis.grounding.head import COLOUR_TERMS, GARMENT_TERMS, GroundingHead, pad_inputs
+from deixis.grounding.head import COLOUR_TERMS, GARMENT_TERMS, GroundingHead, Logits, pad_inputs
 from deixis.language import lexicon
-from deixis.language.phrases import Phrase, rests_on_unreadable
-from deixis.perception import LIKELY, Perception
-
-_RIVAL = 0.3  # of the best candidate's share: a phrase for one person that fits others this well is a tie
+from deixis.perception import Perception
 
 
 class Chooser:
-    """A `Grounder` that runs the trained head."""
+    """The grounding head's first opinion on a description, from what was seen of everyone at once."""
 
     def __init__(self, head: GroundingHead, detector: EmbeddingDetector) -> None:
         self._head, self._detector = head.eval(), detector
 
-    def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> list[Choice]:
-        everyone = [Choice(*each) for each in seen.people.above(0 if best else LIKELY).items()]
-        if not everyone or (not best and rests_on_unreadable(phrase.text)):
-            return []
-        if phrase.means_everyone:
-            return everyone[: 1 if best else phrase.count]
-        return self._choose(seen.cached(self, lambda: Evidence.of(seen, self._detector)), phrase, best)
+    def evidence(self, seen: Perception) -> Evidence:
+        return seen.cached((Evidence, id(self._detector)), lambda: Evidence.of(seen, self._detector))
 
     @torch.no_grad()
-    def _choose(self, evidence: Evidence, phrase: Phrase, best: bool) -> list[Choice]:
-        """A phrase for one person gives the likeliest if it fits anyone, and all who fit alike."""
-        logits = self._head(pad_inputs([head_inputs(evidence, phrase)]))
-        scores = logits.fit[0].sigmoid()
-        meant = scores >= LIKELY
-        if not phrase.several:
-            shares, someone = logits.rank[0].softmax(0), logits.someone[0].sigmoid()
-            first = torch.arange(len(shares)) == shares.argmax()
-            meant &= shares >= _RIVAL * shares.max()
-            is_tie = meant[first].item() and meant.sum() > 1
-            if best or not is_tie:
-                scores, meant = someone * shares, first
-            meant &= someone >= LIKELY
-        order = scores.argsort(descending=True, stable=True)
-        chosen = order[:1] if best else order[meant[order]][: phrase.count]
-        return [Choice(evidence.people.boxes[person], float(scores[person])) for person in chosen]
+    def opinion(self, seen: Perception, words: Sequence[str]) -> Logits:
+        """A batch of two: as a phrase for one person, and as one for several."""
+        inputs = head_inputs(self.evidence(seen), words, several=False)
+        logits: Logits = self._head(pad_inputs([inputs, inputs | {"several": torch.tensor(1.0)}]))
+        return logits
 
 
-def query_texts(phrase: Phrase, detector: EmbeddingDetector) -> tuple[list[str], list[str], list[str]]:
+def query_texts(words: Sequence[str], detector: EmbeddingDetector) -> tuple[list[str], list[str], list[str]]:
     """What the detector is asked: each word, each word with the one before, and the phrase in chunks."""
-    words = list(phrase.words)
     pairs = [
         word if {before, word} & lexicon.FUNCTION_WORDS else f"{before} {word}"
         for before, word in zip(["the", *words], words, strict=False)
     ]
-    return words, pairs, detector.chunks(words)
+    return list(words), pairs, detector.chunks(words)
 
 
-def head_inputs(evidence: Evidence, phrase: Phrase) -> dict[str, Tensor]:
+def head_inputs(evidence: Evidence, words: Sequence[str], *, several: bool) -> dict[str, Tensor]:
     """The head's inputs for one phrase. Axes are people, words, wardrobe groups and shades."""
-    words, pairs, chunks = query_texts(phrase, evidence.detector)
+    words, pairs, chunks = query_texts(words or ["person"], evidence.detector)
     vectors = evidence.detector.embed_texts(words + pairs + chunks)
     by_word, by_pair, by_chunk = evidence.ground(vectors).split([len(words), len(pairs), len(chunks)], 1)
     visible = torch.tensor([word not in lexicon.FUNCTION_WORDS for word in words])
@@ -70,7 +49,7 @@ def head_inputs(evidence: Evidence, phrase: Phrase) -> dict[str, Tensor]:
         "colours": torch.tensor([COLOUR_TERMS.index(lexicon.COLOUR_WORDS.get(word)) for word in words]),
         "garments": torch.tensor([GARMENT_TERMS.index(lexicon.GARMENT_WORDS.get(word)) for word in words]),
         "coloured": torch.tensor([GARMENT_TERMS.index(group) for group in _coloured_groups(words)]),
-        "several": torch.tensor(float(phrase.several)),
+        "several": torch.tensor(float(several)),
         "grounding": torch.cat([by_word, by_pair], 2) * visible[:, None],
         "whole": by_chunk.mean(1),
     }

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 from deixis.geometry import Box
 from deixis.language.phrases import Phrase
 from deixis.perception import Perception
+from deixis.results import Reason
 
 
 class Choice(NamedTuple):
@@ -13,6 +14,13 @@ class Choice(NamedTuple):
     """The probability that this person is meant or, where several are, that this one fits."""
 
 
+class Grounding(NamedTuple):
+    choices: list[Choice]
+    """Best first."""
+    reason: Reason = "nobody_fits"
+    """Why, if there are none."""
+
+
 class Grounder(Protocol):
-    def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> list[Choice]:
-        """Those of `seen.people` who are meant, best first; or with `best`, the likeliest alone."""
+    def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
+        """Those of `seen.people` who are meant; or with `best`, the likeliest alone."""

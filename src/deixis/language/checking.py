@@ -1,11 +1,15 @@
 """Phrases from outside, checked before any model reads them."""
 
 import unicodedata
+from collections.abc import Set
 
 from deixis.errors import InputError
 
 MAX_PHRASE_LENGTH = 1000
 """In characters."""
+
+LATIN = frozenset(("LATIN", "MODIFIER"))
+CHINESE_AND_JAPANESE = frozenset(("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA"))
 
 
 def check_phrase(text: str) -> str:
@@ -19,14 +23,18 @@ def check_phrase(text: str) -> str:
         raise InputError("the phrase is not valid Unicode text; check the terminal's or the file's encoding")
     if not any(character.isalnum() for character in phrase):
         raise InputError('the phrase is empty; describe the person, as in "the woman in red on the left"')
-    for letter in filter(str.isalpha, phrase):
+    return phrase
+
+
+def check_script(phrase: str | None, readable: Set[str]) -> None:
+    """`readable` has Unicode's names for the scripts that a model knows."""
+    for letter in filter(str.isalpha, phrase or ""):
         script = unicodedata.name(letter, "UNKNOWN").split()[0]
-        if script not in ("LATIN", "MODIFIER"):
+        if script not in readable:
             name = "Chinese (CJK)" if script == "CJK" else script.title()
             raise InputError(
                 f"the phrase is in {name} script, which the model cannot read; write it in English"
             )
-    return phrase
 
 
 def optional_phrase(text: str | None) -> str | None:

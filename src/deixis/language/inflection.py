@@ -1,43 +1,44 @@
-"""English word forms."""
+"""English word forms, from LemmInflect's lexicon and its model for words that the lexicon lacks."""
 
-import re
+from functools import lru_cache
 
-from deixis.language.phrases import is_common_word
-
-_PAIRS = frozenset(
-    ("scissors", "pliers", "tongs", "glasses", "sunglasses", "goggles", "binoculars", "headphones",
-     "earphones", "pants", "trousers", "jeans", "shorts", "stairs", "clothes")
-)  # fmt: skip
-"""One thing with a plural name."""
-_IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child", "mice": "mouse"}
-_ENDINGS = (("ves", "f"), ("ves", "fe"), ("s", ""), ("ies", "y"), ("es", ""))  # the first real word wins
+from deixis.language import lexicon
 
 
-def is_plural(thing: str) -> bool:
-    return singular(thing) != thing
+@lru_cache(10_000)
+def lemmas(word: str) -> dict[str, tuple[str, ...]]:
+    """By part of speech: NOUN, VERB, ADJ and so on. Empty for a word that the lexicon lacks."""
+    from lemminflect import getAllLemmas  # which takes a fifth of a second to read its tables
+
+    return dict(getAllLemmas(word))
 
 
-def singular(thing: str) -> str:
-    """From "boxes of matches", "box of matches"."""
-    noun, rest = _split(thing)
-    before, space, last = noun.rpartition(" ")
-    if last in _PAIRS or last.endswith(("ss", "us", "is")):
-        return thing
-    stems = (last.removesuffix(ending) + stem for ending, stem in _ENDINGS if last.endswith(ending))
-    return before + space + (_IRREGULAR.get(last) or next(filter(is_common_word, stems), last)) + rest
+@lru_cache(10_000)
+def singular(noun: str) -> str:
+    """A word that is not a plural comes back as it is."""
+    if noun in lexicon.COLLECTIVES:
+        return lexicon.COLLECTIVES[noun]
+    if (
+        noun in lexicon.PAIRS
+        or noun in ("us", "his", "this")
+        or not noun.endswith(("s", "men", "ren", "ice", "eet", "eeth"))
+    ):
+        return noun
+    if noun.endswith("s") and (noun[:-1] in lexicon.GARMENT_WORDS or noun[:-1] in lexicon.PERSON_NOUNS):
+        return noun[:-1]
+    from lemminflect import getLemma
+
+    return str(getLemma(noun, "NOUN")[0]) if "NOUN" in lemmas(noun) or not lemmas(noun) else noun
 
 
-def named(thing: str) -> str:
-    """The form of query that the detector was trained on. Asked for "cups", it boxes all of them at once."""
-    if _split(thing)[0].rpartition(" ")[2] in _PAIRS:
-        return thing
-    return with_article(singular(thing))
+def is_participle(word: str) -> bool:
+    """As "reading" is, and "ring" is not."""
+    return word.endswith("ing") and word not in lemmas(word).get("VERB", (word,))
 
 
-def _split(thing: str) -> tuple[str, str]:
-    """Up to the main noun, and the rest."""
-    noun = re.split(r" (?:of|with|without|in|wearing|holding|made) ", thing)[0]
-    return noun, thing.removeprefix(noun)
+def is_noun(word: str) -> bool:
+    """Or could be, for all that the lexicon knows."""
+    return "NOUN" in lemmas(word) or not lemmas(word)
 
 
 def with_article(noun: str) -> str:
@@ -49,3 +50,10 @@ def in_colour(garment: str, colour: str) -> str:
     """From "a coat" and "orange", "an orange coat"."""
     noun = garment.removeprefix("a ")
     return f"{colour} {noun}" if noun == garment else with_article(f"{colour} {noun}")
+
+
+def ordinal(number: int) -> str:
+    if number <= len(lexicon.ORDINALS):
+        return lexicon.ORDINALS[number - 1]
+    suffix = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"

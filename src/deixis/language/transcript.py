@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from deixis.language.parsing import parse_phrase
-from deixis.language.vocabulary import DEMONSTRATIVES
+from deixis.language.lexicon import DEMONSTRATIVES
+from deixis.language.phrases import parse
 
 _PAUSE = 0.7  # seconds of silence that end a sentence, whatever the punctuation
 _REACH = 2.0  # seconds between words and their gesture; a whole reference takes 2.8 on average in YouRefIt
@@ -55,7 +55,7 @@ class Transcript:
 
         def fit(place: int) -> tuple[bool, float]:
             clause = self._clauses[place]
-            refers = clause.demonstrates or parse_phrase(clause.text).description is not None
+            refers = clause.demonstrates or parse(clause.text).parse.description is not None
             return refers, min(end, self._ends[place]) - max(start, self._starts[place])
 
         first = last = max(nearby, key=fit)

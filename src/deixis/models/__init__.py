@@ -3,6 +3,6 @@
 from deixis.models.answerer import Answerer
 from deixis.models.interface import Model, Scene
 from deixis.models.pipeline import Pipeline
-from deixis.models.registry import default_digest, default_networks, load
+from deixis.models.registry import default_digest, default_networks, download, load
 
-__all__ = ["Answerer", "Model", "Pipeline", "Scene", "default_digest", "default_networks", "load"]
+__all__ = ["Answerer", "Model", "Pipeline", "Scene", "default_digest", "default_networks", "download", "load"]

@@ -16,6 +16,9 @@ class Answerer:
         self._latest: tuple[Path, Scene] | None = None
 
     def __call__(self, request: Request) -> Answer:
+        return self._answer(request).above(request.min_score)
+
+    def _answer(self, request: Request) -> Answer:
         if request.task == "point" and is_video(request.image):
             return self._model.point_clip(request.image, request.text, best=request.best)
         if self._latest is None or self._latest[0] != request.image:

@@ -6,24 +6,35 @@ The public methods check their input and wrap the result, so a model implements 
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image
 
 from deixis.errors import InputError, UnsupportedError
 from deixis.geometry import Box
 from deixis.io.files import StrPath
-from deixis.language.checking import check_phrase, optional_phrase
-from deixis.language.parsing import parse_phrase
+from deixis.language.checking import LATIN, check_phrase, check_script, optional_phrase
+from deixis.language.phrases import Phrase, parse
 from deixis.language.transcript import Transcript
+from deixis.language.tree import Unreadable
 from deixis.media.images import ImageSource, read_image
 from deixis.media.video import Frame, numbered_frames, read_frames
 from deixis.pointing.video.clips import answer_clip
 from deixis.pointing.video.watching import Phrases, Watcher
-from deixis.results import Answer, ClipAnswer, FrameAnswer, Match, Moment, Parse, PointAnswer, Referent
+from deixis.results import (
+    Answer,
+    ClipAnswer,
+    FrameAnswer,
+    Match,
+    Moment,
+    PointAnswer,
+    Reason,
+    Referent,
+)
+from deixis.results.requests import check_min_score
 from deixis.tracking.observer import Observer
 from deixis.tracking.picking import BoxPicker, PhrasePicker
 from deixis.tracking.run import Tracker
@@ -43,11 +54,23 @@ class Details:
     caption: bool = False
 
 
+class Finding(NamedTuple):
+    """What a model makes of a phrase."""
+
+    matches: Sequence[Match]
+    reason: Reason = "nobody_fits"
+    """Why, if there are none."""
+
+
 class Model(ABC):
     """A loaded model. Get one from `deixis.load`."""
 
     name: str
     """What answers give as their `model`."""
+    scripts: Set[str] = LATIN
+    """Those in which it can read a phrase."""
+    reads_logic = False
+    """Whether it acts on a phrase as the grammar reads it, so that its answers can say how that was."""
 
     def look(self, image: ImageSource) -> "Scene":
         """Take in a picture: a path, a PIL image or a (height, width, 3) uint8 RGB array.
@@ -66,6 +89,7 @@ class Model(ABC):
         at: float | None = None,
         pose: bool = False,
         parts: bool = False,
+        min_score: float = 0,
     ) -> Iterator[FrameAnswer]:
         """Follow one person through a video file or (seconds, frame) pairs, with an answer for each frame.
 
@@ -73,19 +97,30 @@ class Model(ABC):
         """
         corners = None if box is None else Box.of(box)
         phrase, observer = check_target(text, corners, at), self._observer()
+        check_script(phrase, self.scripts)
+        check_min_score(min_score)
         picker = (
             PhrasePicker(observer, phrase)
             if corners is None
             else BoxPicker(observer, corners, -math.inf if at is None else at)
         )
         path = os.fspath(video) if isinstance(video, str | os.PathLike) else None
-        blank = FrameAnswer(matches=(), width=0, height=0, model=self.name, image=path, text=text)
+        blank = FrameAnswer(
+            matches=(),
+            width=0,
+            height=0,
+            model=self.name,
+            image=path,
+            text=text,
+            understood=parse(phrase).understood if phrase and self.reads_logic else None,
+        )
 
         def frames() -> Iterator[Frame]:
             return read_frames(video) if isinstance(video, str | os.PathLike) else numbered_frames(video)
 
         can_repeat = path is not None or isinstance(video, Sequence)
-        return Tracker(observer, picker, blank, pose, parts).run(frames(), frames if can_repeat else None)
+        answers = Tracker(observer, picker, blank, pose, parts).run(frames(), frames if can_repeat else None)
+        return (answer.above(min_score) for answer in answers)
 
     def watch(
         self, frames: Iterable[tuple[float, ImageSource]], text: str | None = None, *, best: bool = False
@@ -96,6 +131,7 @@ class Model(ABC):
     def watcher(self, text: str | None = None, *, best: bool = False) -> Watcher:
         """The same as `watch` for a camera's callback: `push` each frame, and `finish` at the end."""
         phrase = optional_phrase(text)
+        check_script(phrase, self.scripts)
         return self._watcher(lambda start, end: phrase, best)
 
     def point_clip(self, path: StrPath, text: str | None = None, *, best: bool = False) -> ClipAnswer:
@@ -126,19 +162,30 @@ class Model(ABC):
 class Scene:
     """One picture as a model sees it. Boxes and joints, in and out, are in pixels of the upright picture."""
 
-    def __init__(self, model_name: str, picture: Image.Image, path: str | None) -> None:
+    def __init__(self, model: Model, picture: Image.Image, path: str | None) -> None:
         self.picture = picture
-        self._model_name = model_name
+        self._model_name, self._scripts, self._reads_logic = model.name, model.scripts, model.reads_logic
         self._path = path
 
     def find(
-        self, text: str, *, pose: bool = False, parts: bool = False, caption: bool = False, best: bool = False
+        self,
+        text: str,
+        *,
+        pose: bool = False,
+        parts: bool = False,
+        caption: bool = False,
+        best: bool = False,
+        min_score: float = 0,
     ) -> Answer:
         """The people whom `text` means, best first; none if it fits nobody.
 
-        `best` forces the single best candidate, however poor, as benchmarks expect.
+        `best` forces the single best candidate, however poor, as benchmarks expect. Matches that score
+        less than `min_score` are left out.
         """
-        return self._answer(self._find(check_phrase(text), Details(pose, parts, caption), best), text)
+        check_min_score(min_score)
+        phrase = self._parsed(check_phrase(text))
+        matches, reason = self._find(phrase, Details(pose, parts, caption), best)
+        return self._answer(matches, reason, text, phrase).above(min_score)
 
     def describe(
         self,
@@ -154,7 +201,7 @@ class Scene:
         """
         details = Details(pose, parts, caption)
         if box is None:
-            return self._answer(self._describe_everyone(details))
+            return self._answer(self._describe_everyone(details), "no_people")
         return self._answer([self._describe(Box.of(box).within(*self.picture.size), details)])
 
     def point(self, text: str | None = None, *, best: bool = False) -> PointAnswer:
@@ -163,13 +210,16 @@ class Scene:
         Either cue is enough alone. With no gesture and no words that name a thing, there is no match.
         `best` forces the single best candidate, however poor, as benchmarks expect.
         """
-        phrase = optional_phrase(text)
-        parse = parse_phrase(phrase)
-        referent = self._point(phrase, parse, best)
-        answer = self._answer(referent.matches, text)
-        return PointAnswer(**vars(answer), gesture=referent.gesture, parse=parse, heat=referent.heat)
+        phrase = self._parsed(optional_phrase(text))
+        referent = self._point(phrase, best)
+        has_a_cue = referent.gesture is not None or phrase.parse.description is not None
+        reason: Reason = (
+            "nobody_fits" if has_a_cue and not isinstance(phrase.tree, Unreadable) else "cannot_tell"
+        )
+        answer = self._answer(referent.matches, reason, text, phrase)
+        return PointAnswer(**vars(answer), gesture=referent.gesture, parse=phrase.parse, heat=referent.heat)
 
-    def _find(self, phrase: str, details: Details, best: bool) -> Sequence[Match]:
+    def _find(self, phrase: Phrase, details: Details, best: bool) -> Finding:
         raise self._cannot("find people", "compact or refhcm")
 
     def _describe(self, box: Box, details: Details) -> Match:
@@ -178,13 +228,23 @@ class Scene:
     def _describe_everyone(self, details: Details) -> Sequence[Match]:
         raise self._cannot("list everyone in a picture", "compact")
 
-    def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
+    def _point(self, phrase: Phrase, best: bool) -> Referent:
         raise self._cannot("read pointing", _POINTERS)
 
     def _cannot(self, job: str, able: str) -> UnsupportedError:
         return UnsupportedError(f"the model {self._model_name} cannot {job}; use {able}")
 
-    def _answer(self, matches: Sequence[Match], text: str | None = None) -> Answer:
+    def _parsed(self, checked: str | None) -> Phrase:
+        check_script(checked, self._scripts)
+        return parse(checked)
+
+    def _answer(
+        self,
+        matches: Sequence[Match],
+        reason: Reason | None = None,
+        text: str | None = None,
+        phrase: Phrase | None = None,
+    ) -> Answer:
         return Answer(
             matches=tuple(matches),
             width=self.picture.width,
@@ -192,6 +252,8 @@ class Scene:
             model=self._model_name,
             image=self._path,
             text=text,
+            understood=phrase.understood if phrase and phrase.text and self._reads_logic else None,
+            reason=None if matches else reason,
             picture=self.picture,
         )
 

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from PIL import Image
 
 from deixis.attributes.captions import caption_of
+from deixis.attributes.describer import Describer
 from deixis.attributes.facts import attributes_of
 from deixis.geometry import Box
 from deixis.grounding.grounder import Choice, Grounder
 from deixis.grounding.referring import referring_phrase
-from deixis.language.phrases import parse
-from deixis.models.interface import Details, Model, Scene
+from deixis.language.checking import CHINESE_AND_JAPANESE, LATIN
+from deixis.language.phrases import Phrase
+from deixis.models.interface import Details, Finding, Model, Scene
 from deixis.perception import (
     LIKELY,
     Body,
@@ -20,16 +22,29 @@ from deixis.perception import (
     Perception,
     PersonDetector,
     Segmenter,
+    TextReader,
 )
 from deixis.pointing.video.watching import Phrases, Watcher
-from deixis.results import Match, Parse, Referent
+from deixis.results import Match, Referent
 from deixis.tracking.observer import Observer
 
 
 # Pointing and tracking are imported when first used: SciPy would add half a second to every start.
 class Pipeline(Model):
-    def __init__(self, name: str, networks: Networks, grounder: Grounder) -> None:
+    scripts = LATIN | CHINESE_AND_JAPANESE
+
+    def __init__(
+        self,
+        name: str,
+        networks: Networks,
+        grounder: Grounder,
+        describer: Describer,
+        reasoner: Grounder | None = None,
+    ) -> None:
+        """A `reasoner` answers `find` in the grounder's place. Nothing else uses it."""
         self.name, self.networks, self.grounder = name, networks, grounder
+        self.describer, self.reasoner = describer, reasoner
+        self.reads_logic = reasoner is None
 
     def with_components(
         self,
@@ -39,14 +54,21 @@ class Pipeline(Model):
         detector: Detector | None = None,
         body: BodyModel | None = None,
         segmenter: Segmenter | None = None,
+        reader: TextReader | None = None,
         grounder: Grounder | None = None,
+        reasoner: Grounder | None = None,
     ) -> "Pipeline":
         """Another model, which shares this one's components except those given. Its answers carry `name`."""
         own = self.networks
         networks = Networks(
-            detector or own.detector, people or own.people, body or own.body, segmenter or own.segmenter
+            detector or own.detector,
+            people or own.people,
+            body or own.body,
+            segmenter or own.segmenter,
+            own.encoder,
+            reader or own.reader,
         )
-        return Pipeline(name, networks, grounder or self.grounder)
+        return Pipeline(name, networks, grounder or self.grounder, self.describer, reasoner or self.reasoner)
 
     def _look(self, picture: Image.Image, path: str | None) -> Scene:
         return _Scene(self, picture, path)
@@ -59,18 +81,19 @@ class Pipeline(Model):
     def _watcher(self, phrases: Phrases, best: bool) -> Watcher:
         from deixis.pointing.video.watcher import PointingWatcher
 
-        return PointingWatcher(self.networks, phrases, best)
+        return PointingWatcher(self.networks, self.grounder, phrases, best)
 
 
 class _Scene(Scene):
     """Each costly step runs when a question first needs it: the pose in a given box needs no detector."""
 
     def __init__(self, model: Pipeline, picture: Image.Image, path: str | None) -> None:
-        super().__init__(model.name, picture, path)
-        self._seen, self._grounder = Perception(model.networks, picture), model.grounder
+        super().__init__(model, picture, path)
+        self._seen, self._model = Perception(model.networks, picture), model
 
-    def _find(self, phrase: str, details: Details, best: bool) -> Sequence[Match]:
-        return self._matches(self._grounder.ground(self._seen, parse(phrase), best=best), details)
+    def _find(self, phrase: Phrase, details: Details, best: bool) -> Finding:
+        choices, reason = (self._model.reasoner or self._model.grounder).ground(self._seen, phrase, best=best)
+        return Finding(self._matches(choices, details), reason)
 
     def _describe(self, box: Box, details: Details) -> Match:
         return self._matches([Choice(box, 1.0)], details)[0]
@@ -78,10 +101,10 @@ class _Scene(Scene):
     def _describe_everyone(self, details: Details) -> Sequence[Match]:
         return self._matches([Choice(*each) for each in self._seen.people.above(LIKELY).items()], details)
 
-    def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
+    def _point(self, phrase: Phrase, best: bool) -> Referent:
         from deixis.pointing.pointer import point
 
-        return point(self._seen, parse, best)
+        return point(self._seen, self._model.grounder, phrase, best)
 
     def _matches(self, choices: Sequence[Choice], details: Details) -> list[Match]:
         if details == Details():
@@ -92,7 +115,7 @@ class _Scene(Scene):
         ]
 
     def _match(self, body: Body, score: float, details: Details) -> Match:
-        attributes = attributes_of(self._seen, body) if details.caption else None
+        attributes = attributes_of(self._seen, body, self._model.describer) if details.caption else None
         return Match(
             body.box,
             score,
@@ -100,5 +123,7 @@ class _Scene(Scene):
             parts=self._seen.parts(body) if details.parts else None,
             caption=caption_of(attributes) if attributes else None,
             attributes=attributes,
-            phrase=referring_phrase(self._seen, self._grounder, body.box, attributes) if attributes else None,
+            phrase=referring_phrase(self._seen, self._model.grounder, body.box, attributes)
+            if attributes
+            else None,
         )

@@ -4,15 +4,19 @@ import hashlib
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Literal, overload
 
-from deixis.errors import ModelError
+from deixis.errors import InputError, ModelError
+from deixis.grounding.reasoning import Reasoner
 from deixis.io.files import StrPath
 from deixis.models.compact import SHIPPED
 from deixis.models.interface import Model
 from deixis.models.pipeline import Pipeline
 from deixis.perception import Networks
 from deixis.runtime.folders import RUN_RECORD, read_manifest
+
+if TYPE_CHECKING:
+    from deixis.runtime.chat import Client
 
 NAMED_MODELS = {"compact": "compact", "refhcm": "refhcm", "refhcm-tuned": "refhcm"}
 """Each name's kind. A kind is a subpackage here whose `load(source, device, ...)` returns a `Model`."""
@@ -21,10 +25,30 @@ _KINDS = ("compact", "refhcm", "yourefit")
 
 
 @overload
-def load(model: Literal["compact"] = "compact", *, device: str | None = None) -> Pipeline: ...
+def load(
+    model: Literal["compact"] = "compact",
+    *,
+    device: str | None = None,
+    reasoner: str | None = None,
+    reasoner_model: str | None = None,
+) -> Pipeline: ...
 @overload
-def load(model: StrPath, *, device: str | None = None, decoding: str | None = None) -> Model: ...
-def load(model: StrPath = "compact", *, device: str | None = None, decoding: str | None = None) -> Model:
+def load(
+    model: StrPath,
+    *,
+    device: str | None = None,
+    decoding: str | None = None,
+    reasoner: str | None = None,
+    reasoner_model: str | None = None,
+) -> Model: ...
+def load(
+    model: StrPath = "compact",
+    *,
+    device: str | None = None,
+    decoding: str | None = None,
+    reasoner: str | None = None,
+    reasoner_model: str | None = None,
+) -> Model:
     """Load a model, fetching its weights on first use.
 
     Args:
@@ -32,16 +56,44 @@ def load(model: StrPath = "compact", *, device: str | None = None, decoding: str
             file, a folder or a hub id.
         device: `cpu`, `cuda`, `cuda:1` and so on. The default is CUDA where there is one.
         decoding: RefHCM only: `grammar` (the default), `qpg`, or `reference`, the authors' exact search.
+        reasoner: `compact` only: an OpenAI-compatible endpoint, such as `http://127.0.0.1:8000/v1`, whose
+            vision model then chooses among the people. `find` sends it the picture and the phrase.
+        reasoner_model: its model's name, if it serves several.
     """
     source = source_of(model)
     kind = _kind_of(source)
     if decoding is not None and kind != "refhcm":
         raise ModelError(f"decoding is a setting of refhcm models, and {model} is a {kind} model")
+    if reasoner is None and reasoner_model is not None:
+        raise InputError("a reasoner's model needs a reasoner: the address of its endpoint")
+    if reasoner is not None and kind != "compact":
+        raise ModelError(
+            f"a reasoner chooses among the people that compact finds, and {model} is a {kind} model"
+        )
+    chat = None if reasoner is None else _client(reasoner, reasoner_model)
     options: dict[str, object] = {} if decoding is None else {"decoding": decoding}
     if kind == "yourefit":
         options["networks"] = partial(default_networks, device)
     loaded: Model = import_module(f"deixis.models.{kind}.model").load(source, device, **options)
+    if chat and isinstance(loaded, Pipeline):
+        return loaded.with_components(f"{loaded.name}+{chat.model}", reasoner=Reasoner(chat, loaded.grounder))
     return loaded
+
+
+def _client(endpoint: str, model: str | None) -> "Client":
+    try:
+        from deixis.runtime.chat import Client
+    except ModuleNotFoundError as error:
+        raise ModelError(
+            f"a reasoner needs {error.name}: in the deixis folder, run pip install '.[llm]'"
+        ) from None
+    return Client(endpoint, model)
+
+
+def download() -> list[Path]:
+    """Fetch every file that the default model can use, and give their places in the hub's cache."""
+    files: list[Path] = import_module("deixis.models.compact.model").download()
+    return files
 
 
 def default_networks(device: str | None = None) -> Networks:

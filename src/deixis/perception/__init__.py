@@ -4,6 +4,7 @@ Tasks ask a `Perception` for what they need, and so never meet a backend. Import
 import torch.
 """
 
+from deixis.perception.appearance import Encoder, Lettering, TextReader
 from deixis.perception.bodies import Body, BodyModel, PartMap, Quality, Segmenter
 from deixis.perception.cache import Networks, Perception, PersonDetector
 from deixis.perception.detections import LIKELY, Detections, Detector, People
@@ -14,6 +15,8 @@ __all__ = [
     "BodyModel",
     "Detections",
     "Detector",
+    "Encoder",
+    "Lettering",
     "Networks",
     "PartMap",
     "People",
@@ -21,4 +24,5 @@ __all__ = [
     "PersonDetector",
     "Quality",
     "Segmenter",
+    "TextReader",
 ]

@@ -50,6 +50,16 @@ class PartMap:
         """(rows, columns, 2): where each cell lies in the picture."""
         return to_picture(cell_shares(*self.size[::-1]), self.bounds)
 
+    def own_in(self, bounds: Box, size: Size) -> NDArray[np.bool_]:
+        """The same as `own` on another grid."""
+        corners = (np.reshape(bounds, (2, 2)) - self.bounds[:2]) / (self.bounds.width, self.bounds.height)
+        shares = Image.fromarray((1 - self.probabilities[0]).astype(np.float32))
+        extent = (corners * self.size).ravel().tolist()
+        return (
+            np.asarray(shares.transform(size, Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR))
+            > 0.5
+        )
+
     def colours(self, picture: Image.Image) -> NDArray[np.uint8]:
         """(rows, columns, 3): the picture at each cell."""
         return crop(picture, self.bounds, self.size)

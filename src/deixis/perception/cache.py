@@ -4,15 +4,20 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 from PIL import Image
 
 from deixis.geometry import Box, Floats
+from deixis.perception.appearance import Encoder, Lettering, TextReader, in_context, singled_out
 from deixis.perception.bodies import Body, BodyModel, Quality, Segmenter
+from deixis.perception.crops import crop_box
 from deixis.perception.detections import Detections, Detector, People
 from deixis.perception.outfits import in_one_outfit
 from deixis.results import Parts
 
 Value = TypeVar("Value")
+
+_READING_SIDES = (256, 512)  # pixels along a person: large writing is found at one, and small at the other
 
 
 class PersonDetector(Protocol):
@@ -28,6 +33,8 @@ class Networks:
     people: PersonDetector
     body: BodyModel
     segmenter: Segmenter
+    encoder: Encoder
+    reader: TextReader
 
 
 class Perception:
@@ -80,6 +87,52 @@ class Perception:
             estimates = self._networks.body.estimate(self.picture, new, quality)
             self._bodies |= {(box, quality): body for box, body in zip(new, estimates, strict=True)}
         return [self._bodies[box, quality] for box in boxes]
+
+    def embed_texts(self, texts: Sequence[str]) -> Floats:
+        """As `Encoder.embed_texts`."""
+        return self._networks.encoder.embed_texts(texts)
+
+    def embed_boxes(self, boxes: Sequence[Box]) -> Floats:
+        """(boxes, width): each as it is."""
+        return self._embedded(in_context, boxes, boxes)
+
+    def embed_people(self, boxes: Sequence[Box]) -> Floats:
+        """(people, 2, width): each in their context, and singled out from it."""
+        alone = self._embedded(singled_out, boxes, self.bodies(boxes, Quality.COARSE))
+        return np.stack([self.embed_boxes(boxes), alone], 1)
+
+    def writing(self, box: Box) -> list[Lettering]:
+        """What is written on the person in a box. An advertisement behind them is not."""
+
+        def read(side: int) -> list[Lettering]:
+            (body,) = self.bodies([box], Quality.COARSE)
+            scale = side / max(box.width, box.height)
+            size = max(1, round(box.width * scale)), max(1, round(box.height * scale))
+            found = self._networks.reader.read(self.picture.resize(size, Image.Resampling.BICUBIC, box))
+            own = body.parts.own_in(box, size)
+            return [
+                each
+                for each in found
+                if 2 * (own & crop_box(each.box, Box(0, 0, *size), size)).sum() > each.box.area
+            ]
+
+        return self.cached((Lettering, box), lambda: [each for side in _READING_SIDES for each in read(side)])
+
+    def _embedded(
+        self,
+        cut: Callable[[Image.Image, Value, int], Image.Image],
+        boxes: Sequence[Box],
+        subjects: Sequence[Value],
+    ) -> Floats:
+        encoder = self._networks.encoder
+        if new := {
+            box: each for box, each in zip(boxes, subjects, strict=True) if (cut, box) not in self._results
+        }:
+            embeddings = encoder.embed_pictures(
+                [cut(self.picture, each, encoder.side) for each in new.values()]
+            )
+            self._results |= {(cut, box): each for box, each in zip(new, embeddings, strict=True)}
+        return np.stack([self._results[cut, box] for box in boxes])
 
     def parts(self, body: Body) -> Parts:
         """At the picture's resolution, and in one outfit."""

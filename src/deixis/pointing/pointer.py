@@ -2,33 +2,39 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from deixis.geometry import Box, Floats, pairwise_iou
+from deixis.grounding.grounder import Grounder
+from deixis.language import tree
+from deixis.language.lexicon import PERSON_NOUNS
+from deixis.language.phrases import Phrase
+from deixis.language.pointing import thing_in
 from deixis.perception import Body, Detections, Perception
 from deixis.perception.detections import whole_in
-from deixis.pointing.candidates import Candidates, find_candidates, fit_phrase, means_person
+from deixis.pointing.candidates import PRESENT, Candidates, find_candidates
 from deixis.pointing.choosing import choose, gesture_odds, is_own
+from deixis.pointing.conditions import Surroundings
 from deixis.pointing.gesture.arms import facing_camera
 from deixis.pointing.gesture.reading import gestures_in
-from deixis.results import Gesture, Parse, Referent
+from deixis.results import Gesture, Referent
 
 _SURE = 0.5
 _CLOSER = 0.45  # a closer window's side, as a share of the picture's longer one
 _MOST_WINDOWS = 2
 
 
-def point(seen: Perception, parse: Parse, best: bool) -> Referent:
+def point(seen: Perception, grounder: Grounder, phrase: Phrase, best: bool) -> Referent:
     """What is pointed at in a still picture."""
     found = gestures_in(seen)
-    return Act(seen, found.people, [[gesture] for gesture in found.gestures], parse).resolve(best)
+    return Act(seen, grounder, found.people, [[gesture] for gesture in found.gestures], phrase).resolve(best)
 
 
 def proposals(seen: Perception, gesture: Gesture | None) -> Floats:
     """(n, 4) boxes of things of any kind, likeliest first, without the one who makes the gesture."""
-    boxes = find_candidates(seen, seen.regions(), Parse()).boxes
+    boxes = find_candidates(seen, seen.regions(), tree.Referent()).boxes
     return boxes if gesture is None else boxes[~is_own(gesture, boxes)]
 
 
@@ -38,18 +44,22 @@ class Act:
 
     seen: Perception
     """The picture in which the answer is wanted."""
+    grounder: Grounder
+    """For when the phrase means a person."""
     people: Sequence[Body]
     arms: Sequence[Sequence[Gesture]]
     """Each arm's gesture in that picture, then in any other held frames."""
-    parse: Parse
+    phrase: Phrase
     others: Sequence[Perception] = ()
     """Other held frames, whose detections are averaged in."""
 
     def resolve(self, best: bool) -> Referent:
         """Choose among the things seen, and look closer along the ray while the choice is doubtful."""
+        if isinstance(self.phrase.tree, tree.Unreadable) and not best:
+            return Referent()
         windows: list[Box] = []
         referent = self._weigh(windows, best)
-        if referent.gesture is not None and not means_person(self.parse):
+        if referent.gesture is not None and not self._means_person:
             for window in windows_along(referent.gesture, self.seen.picture.size):
                 if _settled(referent, self.seen, looked_closer=bool(windows)):
                     break
@@ -57,25 +67,49 @@ class Act:
                 referent = self._weigh(windows, best)
         return referent
 
-    def _weigh(self, windows: Sequence[Box], best: bool) -> Referent:
-        seen, parse, size = self.seen, self.parse, self.seen.picture.size
+    @property
+    def _means_person(self) -> bool:
+        return thing_in(self.phrase.tree).description.noun in PERSON_NOUNS
+
+    def _candidates(self, windows: Sequence[Box]) -> tuple[Candidates, Floats]:
+        """With the factor that the phrase's logic gives each."""
+        seen, thing = self.seen, thing_in(self.phrase.tree)
+        if self._means_person:
+            return _people_who_fit(seen, self.grounder, self.phrase), np.ones(len(seen.people))
         regions = Detections.join([seen.regions(), *(_closer(seen, window) for window in windows)])
-        own = pairwise_iou(seen.people.boxes, regions.boxes).argmax(1)
-        candidates = find_candidates(seen, regions[own] if means_person(parse) else regions, parse)
+        candidates = find_candidates(seen, regions, thing)
         if not len(candidates.boxes):
-            return Referent()
+            return candidates, np.ones(0)
         if self.others:
             candidates = _averaged(
-                candidates, [find_candidates(each, each.regions(), parse) for each in self.others]
+                candidates, [find_candidates(each, each.regions(), thing) for each in self.others]
             )
-        gestures = [arm[0] for arm in self.arms]
-        fit = fit_phrase(candidates, parse, seen, regions, _facing(self.people, gestures))
+        facing = _facing(self.people, [arm[0] for arm in self.arms])
+        return candidates, Surroundings(seen, regions, facing).fit(candidates, thing)
+
+    def _weigh(self, windows: Sequence[Box], best: bool) -> Referent:
+        candidates, fit = self._candidates(windows)
+        if not len(candidates.boxes):
+            return Referent()
+        gestures, parse, size = [arm[0] for arm in self.arms], self.phrase.parse, self.seen.picture.size
         # Frames of one hold share their errors, so their logarithms are averaged, not added.
         each_odds = [
             np.exp(np.log([gesture_odds(each, candidates.boxes, size) for each in arm]).mean(0))
             for arm in self.arms
         ]
         return choose(candidates, fit, gestures, each_odds, parse, size, best)
+
+
+def _people_who_fit(seen: Perception, grounder: Grounder, phrase: Phrase) -> Candidates:
+    """All who fit the words, since it is for the gesture to choose among them."""
+    said = phrase.tree
+    if isinstance(said, tree.Referent) and not said.ranking and not said.description.places:
+        phrase = replace(phrase, tree=replace(said, several=True))
+    scores = dict(grounder.ground(seen, phrase).choices)
+    return Candidates(
+        np.reshape(seen.people.boxes, (-1, 4)),
+        np.array([scores.get(box, PRESENT / 4) for box in seen.people.boxes]),
+    )
 
 
 def _closer(seen: Perception, window: Box) -> Detections:

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import expit
 
 from deixis.geometry import Floats, areas, pairwise_gap, pairwise_inside, pairwise_iou
-from deixis.language.vocabulary import COMPARATIVES, ORDINALS, SPEAKER, VIEWER
-from deixis.results import Relation
+from deixis.grounding.ranks import at_place
+from deixis.language.lexicon import DEGREES, EXTREMES, SPEAKER, VIEWER
+from deixis.language.tree import Place
 
 _DOUBT = 0.05  # the factor for a candidate that plainly does not fit: the detector or the parse may be wrong
 
-_EXTREMES = {"left": "leftmost", "right": "rightmost", "top": "highest", "bottom": "lowest",
-             "front": "nearest", "back": "farthest"}  # fmt: skip
+_MEASURED = set(DEGREES.values()) - {"middlemost", "oldest", "youngest"}
 _MIRRORED = {"left": "right", "right": "left", "leftmost": "rightmost", "rightmost": "leftmost"}
 
 
@@ -32,31 +32,25 @@ def readings(relation: str, whose: str | None, facing: float) -> list[tuple[str,
 
 
 def fit_place(
-    place: Relation, boxes: Floats, rivals: Floats, size: tuple[int, int], facing: float, rank: int = 0
+    place: Place, boxes: Floats, rivals: Floats, size: tuple[int, int], facing: float, rank: int = 1
 ) -> Floats:
     """For "on the left" and the like. `rivals` is the probability that each box is of the kind named."""
-    if place.relation == "middle":
+    if place.side == "middle":
         across = _centres(boxes)[:, 0]
         middle = np.average(across, weights=rivals + 1e-9)
-        return _ranked(-np.abs(across - middle) / size[0], boxes, rivals, 0)
+        return _ranked(-np.abs(across - middle) / size[0], boxes, rivals, 1)
     return sum(
         (
-            weight * _ranked(measure(_EXTREMES[side], boxes, size), boxes, rivals, rank)
-            for side, weight in readings(place.relation, place.target, facing)
+            weight * _ranked(measure(EXTREMES[side], boxes, size), boxes, rivals, rank)
+            for side, weight in readings(place.side, place.whose, facing)
         ),
         np.zeros(len(boxes)),
     )
 
 
-def ordinal(comparative: Relation | None) -> int:
-    """0 for "largest" or "first", 1 for "second largest", and so on."""
-    return (
-        max((ORDINALS.get(word, 0) for word in comparative.relation.split()), default=0) if comparative else 0
-    )
-
-
 def fit_comparative(
-    comparative: Relation,
+    kind: str,
+    rank: int,
     boxes: Floats,
     rivals: Floats,
     size: tuple[int, int],
@@ -65,8 +59,7 @@ def fit_comparative(
     anchor: Floats | None,
 ) -> Floats:
     """For "largest", "second tallest", "closest to" the (4,) `anchor`, or "bigger than" it."""
-    kind = next((COMPARATIVES[word] for word in comparative.relation.split() if word in COMPARATIVES), None)
-    if kind is None:
+    if kind not in _MEASURED:
         return np.ones(len(boxes))
 
     def values(kind: str, boxes: Floats) -> Floats:
@@ -82,7 +75,7 @@ def fit_comparative(
         )
     return sum(
         (
-            weight * _ranked(values(reading, boxes), boxes, rivals, ordinal(comparative))
+            weight * _ranked(values(reading, boxes), boxes, rivals, rank)
             for reading, weight in readings(kind, None, facing)
         ),
         np.zeros(len(boxes)),
@@ -151,13 +144,7 @@ def _pairwise(relation: str, boxes: Floats, anchors: Floats) -> Floats:
 
 
 def _ranked(values: Floats, boxes: Floats, rivals: Floats, rank: int) -> Floats:
-    """The probability that exactly `rank` rivals have more of the value than each box does."""
-    beaten = expit((values - values[:, None]) / 0.02) * rivals * (pairwise_iou(boxes, boxes) < 0.3)
-    counts = np.zeros((rank + 1, len(boxes)))
-    counts[0] = 1
-    for probability in beaten.T:
-        counts = counts * (1 - probability) + np.pad(counts[:-1], ((1, 0), (0, 0))) * probability
-    return np.asarray(_DOUBT + (1 - _DOUBT) * counts[rank])
+    return np.asarray(_DOUBT + (1 - _DOUBT) * at_place(values, boxes, rivals, rank, same=0.3))
 
 
 def _centres(boxes: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deixis.geometry import Floats
-from deixis.language.inflection import named
+from deixis.language.inflection import with_article
 from deixis.perception import Detections, Perception
 
 # The detector has no score for "any object", so the best of many everyday ones stands in for it.
@@ -18,5 +18,5 @@ _THINGS = (
 
 def log_odds_of(text: str | None, seen: Perception, regions: Detections) -> Floats:
     """(regions,): that each is `text` or, for None, any thing at all."""
-    texts = [named(thing) for thing in _THINGS.split(", ")] if text is None else [text]
+    texts = [with_article(thing) for thing in _THINGS.split(", ")] if text is None else [text]
     return np.asarray(seen.score(regions, texts).max(1))

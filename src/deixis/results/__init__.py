@@ -1,6 +1,6 @@
 """What every model answers with: frozen values, in pixels of the upright picture and in seconds."""
 
-from deixis.results.answers import ANSWER_VERSION, Answer, FrameAnswer
+from deixis.results.answers import ANSWER_VERSION, REASONS, Answer, FrameAnswer, Reason
 from deixis.results.gestures import Gesture, Point, Ray
 from deixis.results.matches import SEEN, Match, Parts, Pose, overlaid
 from deixis.results.parses import Parse, Relation
@@ -8,6 +8,7 @@ from deixis.results.pointing import ClipAnswer, Moment, PointAnswer, Referent
 
 __all__ = [
     "ANSWER_VERSION",
+    "REASONS",
     "SEEN",
     "Answer",
     "ClipAnswer",
@@ -21,6 +22,7 @@ __all__ = [
     "PointAnswer",
     "Pose",
     "Ray",
+    "Reason",
     "Referent",
     "Relation",
     "overlaid",

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from PIL import Image
 
@@ -12,6 +12,15 @@ from deixis.results.drawing import draw_matches
 from deixis.results.matches import Match
 
 ANSWER_VERSION = 1
+
+Reason = Literal["no_people", "nobody_fits", "not_a_person", "cannot_tell"]
+REASONS: dict[Reason, str] = {
+    "no_people": "nobody is seen",
+    "nobody_fits": "nobody fits the words",
+    "not_a_person": "the words name a thing and not a person; `point` finds things",
+    "cannot_tell": "the model cannot tell who is meant",
+}
+"""Why an answer has no match, and that in words."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +35,20 @@ class Answer:
     image: str | None = None
     """The picture's path as it was given, if it came from a file."""
     text: str | None = None
+    understood: str | None = None
+    """How the phrase was read, by a model that can say."""
+    reason: Reason | None = None
+    """Why there is no match, if there is none."""
     picture: Image.Image | None = field(default=None, repr=False, compare=False)
 
     def draw(self) -> Image.Image:
         """A copy of the picture with the matches drawn on it."""
         return draw_matches(self.require_picture(), self.matches)
+
+    def above(self, min_score: float) -> Self:
+        """Without the matches that score less."""
+        kept = tuple(match for match in self.matches if match.score >= min_score)
+        return replace(self, matches=kept, reason=None if kept else self.reason or "nobody_fits")
 
     def require_picture(self) -> Image.Image:
         if self.picture is None:
@@ -46,6 +64,8 @@ class Answer:
             "text": self.text,
             "model": self.model,
             "matches": [match.to_dict() for match in self.matches],
+        } | {
+            name: value for name, value in (("understood", self.understood), ("reason", self.reason)) if value
         }
 
     def to_json(self) -> str:
@@ -65,6 +85,8 @@ class Answer:
             model=fields["model"],
             image=fields.get("image"),
             text=fields.get("text"),
+            understood=fields.get("understood"),
+            reason=fields.get("reason"),
         )
 
 

@@ -89,6 +89,20 @@ def draw_gesture(picture: Image.Image, gesture: Gesture | None, heat: Floats | N
     return canvas
 
 
+def with_notice(picture: Image.Image, text: str) -> Image.Image:
+    """A copy of the same size, with a few lines written over its top."""
+    margin = max(2, picture.width // 100)
+    strip = _with_strip(
+        Image.new("RGB", (picture.width, 0)),
+        text.splitlines(),
+        ImageFont.load_default(max(11, 3 * margin)),
+        margin,
+    )
+    canvas = picture.copy()
+    canvas.paste(strip)
+    return canvas
+
+
 def draw_thumbnail(picture: Image.Image, matches: Sequence[Match]) -> Image.Image:
     """At a size for a contact sheet. It is drawn after scaling, so that lines and words stay legible."""
     scale = _THUMBNAIL / max(picture.size)

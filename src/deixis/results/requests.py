@@ -11,7 +11,7 @@ from deixis.geometry import Box
 TASKS = ("find", "describe", "point")
 DETAILS = ("pose", "parts", "caption")
 
-_FIELDS = ("id", "task", "image", "text", "box", "best", "with")
+_FIELDS = ("id", "task", "image", "text", "box", "best", "with", "min_score")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +24,7 @@ class Request:
     best: bool = False
     details: tuple[str, ...] | None = None
     """Some of `DETAILS`. None leaves it to the task: `describe` gives a caption, and `find` only boxes."""
+    min_score: float = 0
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any], folder: Path) -> Self:
@@ -52,6 +53,7 @@ class Request:
             Box.of(given["box"]) if "box" in given else None,
             given.get("best", False),
             None if details is None else tuple(details),
+            check_min_score(given.get("min_score", 0)),
         )
 
     def also_with(self, details: Set[str]) -> Self:
@@ -61,5 +63,20 @@ class Request:
         return replace(self, details=tuple(name for name in DETAILS if name in (*own, *details)))
 
     def to_dict(self) -> dict[str, Any]:
-        values = (self.id, self.task, str(self.image), self.text, self.box, self.best or None, self.details)
+        values = (
+            self.id,
+            self.task,
+            str(self.image),
+            self.text,
+            self.box,
+            self.best or None,
+            self.details,
+            self.min_score or None,
+        )
         return {name: value for name, value in zip(_FIELDS, values, strict=True) if value is not None}
+
+
+def check_min_score(score: float) -> float:
+    if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
+        raise InputError(f"the least score is a number from 0 to 1, not {score!r:.40}")
+    return score

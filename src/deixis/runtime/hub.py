@@ -19,6 +19,11 @@ class Repository:
     name: str
     revision: str = "main"
     """A commit hash pins the files' content, which matters where our heads were trained on top of them."""
+    files: tuple[str, ...] = ()
+    """All that is used of it, where that is known beforehand."""
+
+    def fetch_all(self) -> list[Path]:
+        return [self.fetch(file) for file in self.files]
 
     def fetch(self, file: str) -> Path:
         """The file's place in the hub's cache, downloading it with a progress bar if it is not there."""

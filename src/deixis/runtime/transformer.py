@@ -1,7 +1,7 @@
-"""The pre-norm transformer layer that OWL-ViT's two towers and DINOv2 are all made of.
+"""The pre-norm transformer layer that OWL-ViT, SigLIP and DINOv2 are all made of.
 
 It is written out here, and checked against `transformers` in the tests, because that lets us fuse
-operations, add low-rank updates, and start without importing that library.
+operations, compute in int8, and start without importing that library.
 """
 
 from collections.abc import Callable, Mapping
@@ -46,8 +46,13 @@ class Layer(nn.Module):
         updated: Tensor = tokens + self.shrink(hidden)
         return updated
 
-    def prepare(self, device: torch.device, dtype: torch.dtype, rows: int, *, int8: bool) -> None:
-        """Put the linear layers in their fastest form for inference on about `rows` tokens."""
+    def prepare(
+        self, device: torch.device, dtype: torch.dtype, rows: int, *, int8: bool, has_outliers: bool = False
+    ) -> None:
+        """Put the linear layers in their fastest form for inference on about `rows` tokens.
+
+        `has_outliers` says that a few of the MLP's hidden units are too large for int8 to keep the rest.
+        """
         # With VNNI, products are so quick that scaling each token shows. Without, its precision makes up
         # for the bit that the weights lose.
         fuse = int8 and has_vnni()
@@ -58,7 +63,11 @@ class Layer(nn.Module):
                 faster = FusedInt8Linear(
                     linear, dtype, _FUSED[self.activation] if name == "expand" else "none"
                 )
-            elif int8 and not (fuse and linear.out_features < _WIDE):
+            elif (
+                int8
+                and not (fuse and linear.out_features < _WIDE)
+                and not (has_outliers and name == "shrink")
+            ):
                 faster = Int8Linear(linear)
             else:
                 faster = PackedLinear(linear, dtype, rows) if can_pack(device, dtype) else linear.to(dtype)
@@ -77,6 +86,21 @@ def renamed(weights: Mapping[str, Tensor], sources: Mapping[str, str | list[str]
         for module, source in sources.items()
         for kind in ("weight", "bias")
     }
+
+
+def clip_layer_state(weights: Mapping[str, Tensor], at: str) -> dict[str, Tensor]:
+    """A `Layer`'s state, from the keys that `transformers` gives one of CLIP's or SigLIP's."""
+    return renamed(
+        weights,
+        {
+            "attention_norm": f"{at}.layer_norm1",
+            "qkv": [f"{at}.self_attn.{part}_proj" for part in "qkv"],
+            "mix": f"{at}.self_attn.out_proj",
+            "mlp_norm": f"{at}.layer_norm2",
+            "expand": f"{at}.mlp.fc1",
+            "shrink": f"{at}.mlp.fc2",
+        },
+    )
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:

@@ -1,10 +1,12 @@
 """Weights to and from safetensors files, which hold only numbers and so cannot run code."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
-from safetensors import SafetensorError
+import torch
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -18,8 +20,42 @@ _SCALE = ".row_scale"
 
 
 def read_weights(path: Path) -> Weights:
-    try:
+    with _reading(path):
         return load_file(path)
+
+
+class WeightFile(Mapping[str, Tensor]):
+    """Reads each tensor when it is asked for and keeps none, so that a large file need not fit in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __getitem__(self, name: str) -> Tensor:
+        with self._open() as file:
+            return cast(Tensor, file.get_tensor(name).clone())
+
+    def __iter__(self) -> Iterator[str]:
+        with self._open() as file:
+            names: list[str] = file.keys()
+        return iter(names)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def rows(self, name: str, rows: Sequence[int]) -> Tensor:
+        with self._open() as file:
+            return torch.cat([file.get_slice(name)[row : row + 1] for row in rows])
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with _reading(self._path), safe_open(self._path, "pt") as file:
+            yield file
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, SafetensorError) as error:
         raise ModelError(
             f"cannot read the weights in {path.resolve()}: {error}. If downloaded, delete them"

@@ -23,7 +23,7 @@ class PerceivingObserver:
 
     def choose(self, picture: Image.Image, phrase: str) -> tuple[list[Observation], list[Observation]]:
         seen = Perception(self._networks, picture)
-        fitting = dict(self._grounder.ground(seen, parse(phrase)))
+        fitting = dict(self._grounder.ground(seen, parse(phrase)).choices)
         if not fitting:
             return [], []
         others = {box: score for box, score in seen.people.above(LIKELY).items() if box not in fitting}

@@ -7,13 +7,33 @@ from typing import Annotated
 
 import typer
 
-from deixis.apps.cli import batch, data, evaluate, people, pointing, refhcm, serve, track, train, yourefit
+from deixis.apps.cli import (
+    batch,
+    data,
+    download,
+    evaluate,
+    people,
+    pointing,
+    refhcm,
+    serve,
+    track,
+    train,
+    yourefit,
+)
 from deixis.errors import DeixisError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (people.demo, people.find, people.describe, pointing.point, track.track, serve.serve):
+for command in (
+    people.demo,
+    people.find,
+    people.describe,
+    pointing.point,
+    track.track,
+    serve.serve,
+    download.download,
+):
     app.command()(command)
 app.command(cls=batch.BatchCommand)(batch.batch)
 evaluate.app.command("pointing")(pointing.evaluate)

@@ -1,6 +1,8 @@
 """`deixis batch`."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +17,10 @@ from deixis.apps.cli.options import (
     Decoding,
     Device,
     Exports,
+    MinScore,
     ModelName,
+    ReasonerModel,
+    ReasonerUrl,
     WithCaption,
     WithParts,
     WithPose,
@@ -27,7 +32,7 @@ from deixis.errors import InputError
 from deixis.export import Export
 from deixis.io.files import check_not_input
 from deixis.language.checking import check_phrase
-from deixis.models import load
+from deixis.models import Model, load
 from deixis.results.requests import DETAILS, Request
 
 _ADDRESS = re.compile(rf"{LOCAL}|auto|(ray://)?[^\s/]+:\d+")
@@ -55,6 +60,7 @@ def batch(
     parts: WithParts = False,
     caption: WithCaption = False,
     best: Best = False,
+    min_score: MinScore = 0,
     export: Exports = None,
     ray: Annotated[
         str | None, typer.Option(metavar="[ADDRESS]", help="Run on Ray: on this machine, auto, or HOST:PORT.")
@@ -65,6 +71,8 @@ def batch(
     model: ModelName = "compact",
     device: Device = None,
     decoding: Decoding = None,
+    reasoner: ReasonerUrl = None,
+    reasoner_model: ReasonerModel = None,
 ) -> None:
     """Answer many requests with one model load."""
     details = tuple(name for name, asked in zip(DETAILS, (pose, parts, caption), strict=True) if asked)
@@ -88,12 +96,15 @@ def batch(
     needed = {each.needs for each in exports if each.needs}
     for index, request in enumerate(requests):
         if isinstance(request, Request):
-            requests[index] = request.also_with(needed)
+            requests[index] = replace(request, min_score=request.min_score or min_score).also_with(needed)
             for path in (out, *(each.path for each in exports)):
                 check_not_input(path, request.image)
 
-    answering = _answering(model, device, decoding, ray, workers)
-    tally = run_batch(requests, out, f"{model} {decoding}", answering)
+    loader = partial(
+        load, model, device=device, decoding=decoding, reasoner=reasoner, reasoner_model=reasoner_model
+    )
+    answerer = f"{model} {decoding}" + (f" {reasoner} {reasoner_model}" if reasoner else "")
+    tally = run_batch(requests, out, answerer, _answering(loader, device, ray, workers))
     typer.echo(
         f"{tally.answered} answered, {tally.failed} failed, {tally.already_done} done before: {out}", err=True
     )
@@ -103,9 +114,8 @@ def batch(
 
 
 def _answering(
-    model: str, device: str | None, decoding: str | None, ray: str | None, workers: int | None
+    loader: Callable[[], Model], device: str | None, ray: str | None, workers: int | None
 ) -> Answering:
-    loader = partial(load, model, device=device, decoding=decoding)
     if ray is None:
         if workers:
             raise InputError("--workers goes with --ray")

@@ -155,9 +155,9 @@ def verify(
 def _draft(
     kind: str, subjects: Iterable["Subject"], endpoint: str, vlm: str, out: Path, parallel: int
 ) -> None:
-    from deixis.datasets.authoring.client import Client
     from deixis.datasets.authoring.drafting import draft
     from deixis.datasets.authoring.workspace import DRAFTS, REPLIES, Workspace
+    from deixis.runtime.chat import Client
 
     if not (out / DRAFTS).exists():
         _refuse_existing(out.glob(f"{kind.removesuffix('ref')}*_*.jsonl"))

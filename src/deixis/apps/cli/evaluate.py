@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Column, Table
 
-from deixis.apps.cli.options import AsJson, Decoding, Device, ModelName
+from deixis.apps.cli.options import AsJson, Decoding, Device, ModelName, ReasonerModel, ReasonerUrl
 from deixis.errors import InputError
 from deixis.evaluation.metrics.intervals import Figure
 from deixis.io.files import writing_text
@@ -42,6 +42,8 @@ def evaluate(
     model: ModelName = "compact",
     device: Device = None,
     decoding: Decoding = None,
+    reasoner: ReasonerUrl = None,
+    reasoner_model: ReasonerModel = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model, or another tool's answers, with 95% intervals."""
@@ -68,9 +70,16 @@ def evaluate(
             answers = suite.read_predictions(predictions)
         else:
             answers = suite.ask(
-                load(model, device=device, decoding=decoding), suite.requests_of(benchmarks.values())
+                load(
+                    model, device=device, decoding=decoding, reasoner=reasoner, reasoner_model=reasoner_model
+                ),
+                suite.requests_of(benchmarks.values()),
             )
-        scores = Scores(str(predictions or model), split, *suite.score(benchmarks, answers))
+        scores = Scores(
+            str(predictions or (f"{model}+{reasoner_model or reasoner}" if reasoner else model)),
+            split,
+            *suite.score(benchmarks, answers),
+        )
         for name, reason in scores.skipped.items():
             typer.echo(f"{name} is not scored: {reason}", err=True)
         if not scores.figures:

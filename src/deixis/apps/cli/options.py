@@ -21,6 +21,20 @@ Decoding = Annotated[
     str | None,
     typer.Option("--decoding", help="For refhcm: grammar (the default), qpg, or the authors' reference."),
 ]
+ReasonerUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--reasoner",
+        metavar="URL",
+        help="Send pictures to this OpenAI-compatible endpoint, and let it choose.",
+    ),
+]
+ReasonerModel = Annotated[
+    str | None, typer.Option("--reasoner-model", metavar="NAME", help="Its model, if it serves several.")
+]
+MinScore = Annotated[
+    float, typer.Option("--min-score", metavar="P", min=0, max=1, help="Leave out matches that score less.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the answer alone, as JSON.")]
 Draw = Annotated[Path | None, typer.Option("--draw", help="Write the picture with the answer drawn on it.")]
 WithPose = Annotated[bool, typer.Option("--pose", help="Add 17 joints.")]

@@ -13,7 +13,10 @@ from deixis.apps.cli.options import (
     Device,
     Draw,
     Exports,
+    MinScore,
     ModelName,
+    ReasonerModel,
+    ReasonerUrl,
     WithCaption,
     WithParts,
     WithPose,
@@ -35,9 +38,12 @@ def find(
     parts: WithParts = False,
     caption: WithCaption = False,
     best: Best = False,
+    min_score: MinScore = 0,
     model: ModelName = "compact",
     device: Device = None,
     decoding: Decoding = None,
+    reasoner: ReasonerUrl = None,
+    reasoner_model: ReasonerModel = None,
     as_json: AsJson = False,
     draw: Draw = None,
     export: Exports = None,
@@ -46,8 +52,12 @@ def find(
     check_phrase(phrase)
     check_image(image)
     exports = still_exports(image, export, draw)
-    scene = load(model, device=device, decoding=decoding).look(image)
-    answer = scene.find(phrase, caption=caption, best=best, **with_needs(exports, pose=pose, parts=parts))
+    scene = load(
+        model, device=device, decoding=decoding, reasoner=reasoner, reasoner_model=reasoner_model
+    ).look(image)
+    answer = scene.find(
+        phrase, caption=caption, best=best, min_score=min_score, **with_needs(exports, pose=pose, parts=parts)
+    )
     report(answer, as_json=as_json, draw=draw, exports=exports)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from deixis.apps.cli.options import Decoding, Device, ModelName, needing_extra
+from deixis.apps.cli.options import Decoding, Device, ModelName, ReasonerModel, ReasonerUrl, needing_extra
 from deixis.models import load
 
 
@@ -17,6 +17,8 @@ def serve(
     model: ModelName = "compact",
     device: Device = None,
     decoding: Decoding = None,
+    reasoner: ReasonerUrl = None,
+    reasoner_model: ReasonerModel = None,
 ) -> None:
     """Open a web page and an HTTP API."""
     with needing_extra("web"):
@@ -27,7 +29,10 @@ def serve(
     with (
         suppress(KeyboardInterrupt),
         listen(host, port, password) as door,
-        server_for(load(model, device=device, decoding=decoding), password) as server,
+        server_for(
+            load(model, device=device, decoding=decoding, reasoner=reasoner, reasoner_model=reasoner_model),
+            password,
+        ) as server,
     ):
         typer.echo(f"Open http://{f'[{host}]' if ':' in host else host}:{door.getsockname()[1]}/", err=True)
         server.run([door])

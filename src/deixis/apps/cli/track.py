@@ -11,6 +11,7 @@ from deixis.apps.cli.options import (
     BoxOption,
     Device,
     Exports,
+    MinScore,
     ModelName,
     WithParts,
     WithPose,
@@ -38,6 +39,7 @@ def track(
     ] = None,
     pose: WithPose = False,
     parts: WithParts = False,
+    min_score: MinScore = 0,
     out: Annotated[Path | None, typer.Option(help="The answers, one frame a line.")] = None,
     draw: Annotated[Path | None, typer.Option(help="Write the video with the answers drawn on it.")] = None,
     export: Exports = None,
@@ -55,7 +57,7 @@ def track(
     if draw:
         check_video_name(draw)
     answers = load(model, device=device).track(
-        video, phrase, box=corners, at=at, **with_needs(exports, pose=pose, parts=parts)
+        video, phrase, box=corners, at=at, min_score=min_score, **with_needs(exports, pose=pose, parts=parts)
     )
     seen = frames = 0
     with ExitStack() as stack:

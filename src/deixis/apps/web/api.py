@@ -54,9 +54,10 @@ def api(service: Service) -> APIRouter:
         options: Options,
         caption: Flag = False,
         best: Flag = False,
+        min_score: Annotated[float, Form()] = 0,
     ) -> Response:
         with service.scene(_saved(image, folder)) as scene:
-            answer = scene.find(text, caption=caption, best=best, **options.details)
+            answer = scene.find(text, caption=caption, best=best, min_score=min_score, **options.details)
         return _reply(answer, options.export, folder)
 
     @router.post("/describe")

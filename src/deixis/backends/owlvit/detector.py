@@ -18,7 +18,11 @@ from deixis.runtime.text_cache import TextCache
 from deixis.runtime.transformer import Layer
 from deixis.runtime.weights import read_weights
 
-OWL_VIT = Repository("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
+OWL_VIT = Repository(
+    "google/owlvit-base-patch32",
+    "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+    ("model.safetensors", "vocab.json", "merges.txt"),
+)
 
 _MAX_TOKENS = 14  # of one text, between the start and end markers
 _START, _END = 49406, 49407

@@ -9,7 +9,7 @@ from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 from tokenizers.models import BPE
 from torch import Tensor, nn
 
-from deixis.runtime.transformer import Layer, renamed
+from deixis.runtime.transformer import Layer, clip_layer_state, renamed
 
 EMBEDDING_WIDTH = 512
 SIDE, GRID = 768, 24
@@ -101,18 +101,7 @@ def _clip_layers(
 ) -> nn.ModuleList:
     layers = nn.ModuleList()
     for index in range(12):
-        at = f"{tower}.encoder.layers.{index}"
-        state = renamed(
-            weights,
-            {
-                "attention_norm": f"{at}.layer_norm1",
-                "qkv": [f"{at}.self_attn.{part}_proj" for part in "qkv"],
-                "mix": f"{at}.self_attn.out_proj",
-                "mlp_norm": f"{at}.layer_norm2",
-                "expand": f"{at}.mlp.fc1",
-                "shrink": f"{at}.mlp.fc2",
-            },
-        )
+        state = clip_layer_state(weights, f"{tower}.encoder.layers.{index}")
         # CLIP's x·sigmoid(1.702x) equals silu(1.702x)/1.702: one operation once the weights hold the factor.
         state["expand.weight"] *= _QUICK_GELU
         state["expand.bias"] *= _QUICK_GELU

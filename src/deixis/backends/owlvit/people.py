@@ -9,16 +9,17 @@ from torch import Tensor, nn
 from deixis.backends.owlvit.detector import OwlVit
 from deixis.backends.owlvit.network import EMBEDDING_WIDTH
 from deixis.backends.owlvit.tiles import tiles_worth_a_pass
-from deixis.geometry import Box, Floats, nms, pairwise_inside
-from deixis.perception import Detections, People, Perception
+from deixis.geometry import Box, Floats, nms, pairwise_inside, pairwise_iou
+from deixis.perception import LIKELY, Detections, People, Perception
 from deixis.perception.detections import whole_in
-
-MAX_PEOPLE = 100
 
 PERSON_TEXTS = ("a person", "a man", "a woman", "a child", "people")
 
 _CANDIDATE = 0.05  # the least score at which someone can still be chosen
-_DUPLICATE_IOU = 0.5
+_MOST_CANDIDATES = 100  # beyond that, only those who are likely to be people are kept
+# The classifier has learned to mark down a second box on one person, so those of one pass may overlap much,
+# as a couple's do. It knows nothing of other passes.
+_SAME_PASS_IOU, _OTHER_PASS_IOU = 0.7, 0.5
 _DEPTH = 2  # of tiles within tiles
 
 
@@ -74,8 +75,17 @@ class OwlVitPeople:
             np.vstack([each.boxes for each in passes]),
             np.hstack([each.scores for each in passes]),
         )
-        kept = nms(boxes, scores, _DUPLICATE_IOU)[:MAX_PEOPLE]
-        kept = kept[:1] + [row for row in kept[1:] if scores[row] >= _CANDIDATE]
+        origin = np.repeat(np.arange(len(passes)), [len(each.boxes) for each in passes])
+        kept: list[int] = []
+        for row in np.argsort(-scores, kind="stable").tolist():
+            if kept and (
+                scores[row] < _CANDIDATE or (scores[row] < LIKELY and len(kept) >= _MOST_CANDIDATES)
+            ):
+                break
+            if not (pairwise_iou(boxes[row], boxes[kept])[0] > _OTHER_PASS_IOU)[
+                origin[kept] != origin[row]
+            ].any():
+                kept.append(row)
         return People.of(boxes[kept], scores[kept], [each.window for each in passes[1:]])
 
     @torch.no_grad()
@@ -83,7 +93,7 @@ class OwlVitPeople:
         """What one view shows, followed by what closer views of it show."""
         regions, cues = person_cues(self._detector, seen.detections(view, self._detector), view)
         scores = self._classifier(self._detector.embed_regions(regions), cues).sigmoid().numpy()
-        kept = nms(regions.boxes, scores, _DUPLICATE_IOU)
+        kept = nms(regions.boxes, scores, _SAME_PASS_IOU)
         passes = [own := _Pass(view, regions.boxes[kept], scores[kept])]
         for tile in tiles_worth_a_pass(own.boxes, own.scores, view, first=depth == _DEPTH) if depth else []:
             for closer in self._passes(seen, tile, depth - 1):

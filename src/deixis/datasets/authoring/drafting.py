@@ -11,16 +11,16 @@ from pathlib import Path
 from PIL import Image
 
 from deixis.datasets.authoring import prompts
-from deixis.datasets.authoring.client import Client
 from deixis.datasets.authoring.subjects import candidates, fingerprint, is_among, main_person
 from deixis.datasets.authoring.workspace import Draft, Workspace
 from deixis.datasets.examples.cihp import read_cihp
 from deixis.datasets.examples.example import Example
 from deixis.errors import InputError
 from deixis.geometry import Box
-from deixis.language.checking import check_phrase
+from deixis.language.checking import LATIN, check_phrase, check_script
 from deixis.media.images import data_url, read_image
 from deixis.progress import tracked
+from deixis.runtime.chat import Client
 
 Warn = Callable[[str], None]
 
@@ -114,6 +114,7 @@ def _usable(text: str | None) -> str | None:
     if text is None or text.strip(" .").upper() == prompts.DECLINED:
         return None
     try:
+        check_script(text, LATIN)
         return check_phrase(text)
     except InputError:
         return None

@@ -1,5 +1,6 @@
 """Referring phrases, one JSON object a line."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,12 +68,15 @@ def read_absent(path: Path) -> list[Reference]:
     return references
 
 
-def read_natural(path: Path) -> list[NaturalPhrase]:
-    """Lines of `image`, `text`, `kind`, and the `boxes` of exactly the people meant."""
+def read_natural(path: Path, known: Callable[[], Mapping[int, Box]]) -> list[NaturalPhrase]:
+    """Lines of `image`, `text`, `kind`, and the people meant: their `boxes`, or `ann_ids` in `known`."""
     phrases = []
     for number, line in read_json_lines(path):
         with located(f"{path}, line {number}"):
-            boxes = tuple(Box.of(Box.from_xywh(box)) for box in line["boxes"])
+            if "boxes" in line:
+                boxes = tuple(Box.of(Box.from_xywh(box)) for box in line["boxes"])
+            else:
+                boxes = tuple(known()[name] for name in line["ann_ids"])
             phrases.append(
                 NaturalPhrase(path.parent / line["image"], str(line["text"]), str(line["kind"]), boxes)
             )

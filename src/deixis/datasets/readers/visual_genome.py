@@ -22,7 +22,8 @@ def read_visual_genome(root: Path) -> Iterator[tuple[Path, list[Box]]]:
             boxes = [
                 Box.from_xywh(thing[key] for key in "xywh")
                 for thing in record["objects"]
-                if thing["w"] > 0 < thing["h"] and PERSON_NOUNS.intersection(map(str.lower, thing["names"]))
+                if thing["w"] > 0 < thing["h"]
+                and any(name.lower() in PERSON_NOUNS for name in thing["names"])
             ]
             files = (root / folder / f"{int(record['image_id'])}.jpg" for folder in _FOLDERS)
             image = next(filter(Path.is_file, files), None) if boxes else None

@@ -69,10 +69,11 @@ def captions(data: DataFolder) -> Benchmark:
 
 def phrases(data: DataFolder) -> Benchmark:
     """Is someone found by the colour that people gave their garment, and not by one that nobody mentioned?"""
-    rng, mentioned = np.random.default_rng(0), defaultdict(set)
+    rng = np.random.default_rng(0)
+    mentioned: dict[Path, set[str]] = defaultdict(set)
     for each in data.references():
         mentioned[each.image] |= {_NAMES[word] for word in each.text.lower().split() if word in _NAMES}
-    cases = []
+    cases: list[tuple[Request, Box, bool]] = []
     for (image, box), (colour, garment) in {each[:2]: each[2:] for each in _named_garments(data)}.items():
         unmentioned = sorted(set(_NAMES.values()) - mentioned[image] - {colour})
         for asked in (colour, *rng.permutation(unmentioned)[:1]):

@@ -4,13 +4,19 @@ from pathlib import Path
 
 import torch
 
+from deixis.attributes.describer import Describer
 from deixis.backends.dino_body.estimator import DinoBody
 from deixis.backends.dino_body.network import BodyNetwork
 from deixis.backends.guided_filter import GuidedFilter
-from deixis.backends.owlvit.detector import OwlVit
+from deixis.backends.ocr import RapidOcr
+from deixis.backends.owlvit.detector import OWL_VIT, OwlVit
 from deixis.backends.owlvit.people import OwlVitPeople, PersonClassifier
+from deixis.backends.siglip import SIGLIP, Siglip
+from deixis.backends.whisper import WHISPER
 from deixis.grounding.chooser import Chooser
 from deixis.grounding.head import GroundingHead
+from deixis.grounding.judge import Judge
+from deixis.grounding.logical import LogicalGrounder
 from deixis.models.compact.weights import CompactWeights
 from deixis.models.pipeline import Pipeline
 from deixis.perception import Networks
@@ -31,7 +37,10 @@ def load(source: str | Path, device: str | None) -> Pipeline:
     return Pipeline(
         name,
         networks_of(detector, weights.finder, weights.body, place),
-        Chooser(loaded(GroundingHead(), weights.chooser), detector),
+        LogicalGrounder(
+            Chooser(loaded(GroundingHead(), weights.chooser), detector), loaded(Judge(), weights.judge)
+        ),
+        Describer(weights.describer),
     )
 
 
@@ -41,4 +50,11 @@ def networks_of(detector: OwlVit, finder: Weights, body: Weights, device: torch.
         people=OwlVitPeople(detector, loaded(PersonClassifier(), finder)),
         body=DinoBody(loaded(BodyNetwork(), body), device, fastest_dtype(device), int8=has_int8(device)),
         segmenter=GuidedFilter(),
+        encoder=Siglip(device, fastest_dtype(device), int8=has_int8(device)),
+        reader=RapidOcr(),
     )
+
+
+def download() -> list[Path]:
+    """The OCR models are in their package's wheel."""
+    return [file for repository in (OWL_VIT, SIGLIP, WHISPER) for file in repository.fetch_all()]

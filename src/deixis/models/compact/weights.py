@@ -15,11 +15,13 @@ VERSION = 2
 
 @dataclass(frozen=True)
 class CompactWeights:
-    """Each field is a stage of training, and a file."""
+    """Each field is a file."""
 
     body: Weights
     finder: Weights
     chooser: Weights
+    judge: Weights
+    describer: Weights
 
     @classmethod
     def read(cls, folder: Path = SHIPPED) -> Self:
@@ -29,18 +31,19 @@ class CompactWeights:
             raise ModelError(f"{folder} holds no finished model")
         is_old = manifest.version == 1
         manifest.require("compact", 1 if is_old else VERSION, folder)
-        stored = {stage.name: read_weights(folder / f"{stage.name}.safetensors") for stage in fields(cls)}
-        return cls(
-            **{
-                stage: (FROM_VERSION_1[stage] if is_old else dequantised)(weights)
-                for stage, weights in stored.items()
-            }
-        )
+        if is_old:  # it has no judge or describer of its own
+            converted = {name: convert(_read(folder, name)) for name, convert in FROM_VERSION_1.items()}
+            return cls(**converted, judge=_read(SHIPPED, "judge"), describer=_read(SHIPPED, "describer"))
+        return cls(**{network.name: _read(folder, network.name) for network in fields(cls)})
 
     def write(self, folder: Path) -> None:
         for stage, weights in vars(self).items():
             write_weights(folder / f"{stage}.safetensors", as_stored(weights))
         Manifest("compact", VERSION).write(folder)
+
+
+def _read(folder: Path, name: str) -> Weights:
+    return dequantised(read_weights(folder / f"{name}.safetensors"))
 
 
 def as_stored(weights: Weights) -> Weights:

@@ -13,9 +13,10 @@ from PIL import Image
 from deixis.errors import InputError, ModelError, UnsupportedError
 from deixis.geometry import Box
 from deixis.io.terminal import printable
-from deixis.language.checking import check_phrase
+from deixis.language.checking import check_phrase, check_script
+from deixis.language.phrases import Phrase
 from deixis.media.images import ImageSource
-from deixis.models.interface import Details, Model, Scene
+from deixis.models.interface import Details, Finding, Model, Scene
 from deixis.models.refhcm.generation.confidence import joint_scores
 from deixis.models.refhcm.generation.decoding import DECODINGS, Person
 from deixis.models.refhcm.generation.kernels import prepare
@@ -76,11 +77,12 @@ class RefHCM(Model):
         waiting = iter(questions)
         while batch := list(islice(waiting, batch_size)):
             phrases = [check_phrase(text) for _, text in batch]
+            check_script(" ".join(phrases), self.scripts)
             scenes = [cast("RefHCMScene", self.look(image)) for image, _ in batch]
             people = [Person(scene.patches, phrase) for scene, phrase in zip(scenes, phrases, strict=True)]
             self.generate(people, Details(pose, parts, caption))
             for scene, person, (_, text) in zip(scenes, people, batch, strict=True):
-                yield scene._answer([self.dispense(person, scene.picture.size)], text)
+                yield scene._answer([self.dispense(person, scene.picture.size)], text=text)
 
     def generate(self, people: Sequence[Person], details: Details) -> None:
         """Fill in each person's token sequences."""
@@ -126,14 +128,14 @@ class RefHCMScene(Scene):
     """Keeps the ResNet's patches. The encoder mixes them with the prompt, so it runs again for each one."""
 
     def __init__(self, model: RefHCM, picture: Image.Image, path: str | None) -> None:
-        super().__init__(model.name, picture, path)
+        super().__init__(model, picture, path)
         self._model = model
         pixels = merge_image(picture, model.network.config.image_size)
         with torch.inference_mode():
             self.patches = model.network.see(pixels[None].to(model.network.device))[0]
 
-    def _find(self, phrase: str, details: Details, best: bool) -> Sequence[Match]:
-        return [self._match(Person(self.patches, phrase), details)]
+    def _find(self, phrase: Phrase, details: Details, best: bool) -> Finding:
+        return Finding([self._match(Person(self.patches, phrase.text or ""), details)])
 
     def _describe(self, box: Box, details: Details) -> Match:
         person = Person(self.patches, _ANYONE, merge_box(box, self.picture.size))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from deixis.language.parsing import parse_phrase
+from deixis.language.phrases import parse
 from deixis.models.yourefit.locator import Candidates, Glimpse, Locator
 from deixis.models.yourefit.people import People
 from deixis.pointing.gesture.arms import POINTING
@@ -53,7 +53,7 @@ def moment_of(
         end=end,
         time=time,
         text=observation.phrase,
-        parse=parse_phrase(observation.phrase),
+        parse=parse(observation.phrase).parse,
         picture=observation.people.picture,
         **vars(referent),
     )

@@ -11,6 +11,7 @@ from PIL import Image
 
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
+from deixis.language.phrases import Phrase
 from deixis.models.interface import Model, Scene
 from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.people import NO_POSES, PeopleReader
@@ -19,7 +20,7 @@ from deixis.pointing.gesture.arms import POINTING
 from deixis.pointing.gesture.rays import heat_points, miss
 from deixis.pointing.gesture.reading import gestures_in
 from deixis.pointing.pointer import proposals
-from deixis.results import Gesture, Match, Parse, Referent
+from deixis.results import Gesture, Match, Referent
 from deixis.runtime.hardware import choose_device
 
 RAYS = {"ray15": 15.0, "ray30": 30.0}
@@ -46,10 +47,10 @@ class GestureOnly(Model):
 
 class _Scene(Scene):
     def __init__(self, model: GestureOnly, picture: Image.Image, path: str | None) -> None:
-        super().__init__(model.name, picture, path)
+        super().__init__(model, picture, path)
         self._model = model
 
-    def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
+    def _point(self, phrase: Phrase, best: bool) -> Referent:
         seen, size = self._model.people.perceive(self.picture, thorough=True), self.picture.size
         gesture = max(gestures_in(seen).gestures, key=lambda each: each.score, default=None)
         if not best and (gesture is None or gesture.score < POINTING):

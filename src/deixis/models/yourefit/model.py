@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from deixis.language.phrases import Phrase
 from deixis.models.interface import Model, Scene
 from deixis.models.yourefit.answers import Observation, referent_of
 from deixis.models.yourefit.locator import Locator
@@ -14,7 +15,7 @@ from deixis.models.yourefit.storage import load_network
 from deixis.models.yourefit.watchers import HeadWatcher, PoseWatcher
 from deixis.perception import Networks
 from deixis.pointing.video.watching import Phrases, Watcher
-from deixis.results import Parse, Referent
+from deixis.results import Referent
 from deixis.runtime.hardware import choose_device
 
 
@@ -37,17 +38,19 @@ class YouRefIt(Model):
 
 class _Scene(Scene):
     def __init__(self, model: YouRefIt, picture: Image.Image, path: str | None) -> None:
-        super().__init__(model.name, picture, path)
+        super().__init__(model, picture, path)
         self._model = model
 
     @cached_property
     def _people(self) -> People:
         return self._model.people.read(self.picture)
 
-    def _point(self, phrase: str | None, parse: Parse, best: bool) -> Referent:
+    def _point(self, phrase: Phrase, best: bool) -> Referent:
         locator = self._model.locator
-        observation = Observation.of(locator, self._people, phrase)
+        observation = Observation.of(locator, self._people, phrase.text)
         (candidates,) = locator.locate([observation.glimpse])
         gesture = observation.gesture
-        has_cue = gesture is not None or (locator.architecture.language and parse.description is not None)
+        has_cue = gesture is not None or (
+            locator.architecture.language and phrase.parse.description is not None
+        )
         return referent_of(observation, candidates.best(), best=best, has_cue=has_cue)

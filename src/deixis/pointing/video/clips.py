@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from deixis.io.files import StrPath
-from deixis.language.parsing import parse_phrase
+from deixis.language.phrases import parse
 from deixis.media.video import read_frames
 from deixis.pointing.video.watching import FRAME_RATE, Watcher
 from deixis.results import ClipAnswer, Moment
@@ -29,9 +29,10 @@ def answer_clip(watcher: Watcher, path: StrPath, text: str | None, model: str) -
         model=model,
         image=os.fspath(path),
         text=best.text if best and text is None else text,
+        reason=None if best and best.matches else "nobody_fits" if best else "cannot_tell",
         picture=picture,
         gesture=best.gesture if best else None,
-        parse=best.parse if best else parse_phrase(text),
+        parse=best.parse if best else parse(text).parse,
         heat=best.heat if best else None,
         moments=tuple(moments),
     )

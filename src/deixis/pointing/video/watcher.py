@@ -9,7 +9,8 @@ from PIL import Image
 
 from deixis.anatomy import JOINT
 from deixis.geometry import Box
-from deixis.language.parsing import parse_phrase
+from deixis.grounding.grounder import Grounder
+from deixis.language.phrases import parse
 from deixis.perception import Body, Networks, Perception, Quality
 from deixis.pointing.gesture.arms import POINTING, SIDES
 from deixis.pointing.gesture.reading import BodyBoxes, Gestures, find_gestures
@@ -34,9 +35,9 @@ class _Frame:
 
 
 class PointingWatcher(GestureWatcher[_Frame]):
-    def __init__(self, networks: Networks, phrases: Phrases, best: bool) -> None:
+    def __init__(self, networks: Networks, grounder: Grounder, phrases: Phrases, best: bool) -> None:
         super().__init__(phrases, best)
-        self._networks = networks
+        self._networks, self._grounder = networks, grounder
         self._last: _Frame | None = None
         self._next_detection = 0.0
 
@@ -58,15 +59,17 @@ class PointingWatcher(GestureWatcher[_Frame]):
         held.sort(key=lambda each: (not each[2].detected, abs(each[0] - hold.middle[0])))
         (time, _, chosen), *rest = held
         text = self._phrases(hold.start, hold.end)
-        parse, arm = parse_phrase(text), [gesture for _, gesture, _ in held]
+        phrase, arm = parse(text), [gesture for _, gesture, _ in held]
         others = [frame.seen for _, _, frame in rest if frame.detected]
-        referent = Act(chosen.seen, chosen.found.people, [arm], parse, others).resolve(self._best)
+        referent = Act(chosen.seen, self._grounder, chosen.found.people, [arm], phrase, others).resolve(
+            self._best
+        )
         return Moment(
             start=hold.start,
             end=hold.end,
             time=time,
             text=text,
-            parse=parse,
+            parse=phrase.parse,
             picture=chosen.seen.picture,
             **vars(referent),
         )

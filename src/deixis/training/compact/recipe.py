@@ -1,4 +1,4 @@
-"""`deixis train compact`: the body network, then the person finder, then the chooser on top of both."""
+"""`deixis train compact`: the body network, then the person finder, then the chooser and its judge."""
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -6,27 +6,34 @@ from pathlib import Path
 from deixis.backends.owlvit.detector import OwlVit
 from deixis.datasets.folder import DataFolder, is_held_out
 from deixis.errors import InputError
+from deixis.grounding.chooser import Chooser
+from deixis.grounding.head import GroundingHead
 from deixis.models.compact import SHIPPED
 from deixis.models.compact.model import networks_of
 from deixis.models.compact.weights import CompactWeights, as_stored
 from deixis.runtime.folders import read_manifest
 from deixis.runtime.hardware import choose_device, fastest_dtype
 from deixis.runtime.packing import has_int8
+from deixis.runtime.weights import loaded
 from deixis.training.compact.body.stage import train_body
 from deixis.training.compact.chooser.examples import (
-    HELD_OUT_PERCENT,
     ExampleMaker,
     layout_examples,
     photos_to_learn_from,
 )
 from deixis.training.compact.chooser.stage import train_chooser
+from deixis.training.compact.describer import train_describer
 from deixis.training.compact.finder.stage import train_finder
 from deixis.training.compact.finder.views import views_to_learn_from
+from deixis.training.compact.judge.stage import train_judge
 from deixis.training.loop import Schedule
 from deixis.training.runs import open_run
 
 STEPS = {"body": 12_000, "finder": 1200, "chooser": 800}
 """Each stage's length from scratch. Tuning takes a quarter of it."""
+
+_JUDGE_STEPS = 600
+_FINDER_HELD_OUT = 12  # percent
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ def train_compact(settings: Settings, out: Path, *, device: str | None = None, w
         detector = OwlVit(place, fastest_dtype(place), int8=has_int8(place))
         if "finder" in settings.stages:
             usual, everything = (
-                [photo for photo in photos if not is_held_out(photo.path, HELD_OUT_PERCENT)]
+                [photo for photo in photos if not is_held_out(photo.path, _FINDER_HELD_OUT)]
                 for photos in (photos_to_learn_from(data), data.photos())
             )
             views = views_to_learn_from(usual, everything)
@@ -81,9 +88,16 @@ def train_compact(settings: Settings, out: Path, *, device: str | None = None, w
             networks = networks_of(detector, trained["finder"], trained["body"], place)
             examples = ExampleMaker(networks, detector, settings.seed).make(data)
             layouts = layout_examples(data.layouts())
-            trained["chooser"] = train_chooser(
+            kept_from, trained["chooser"] = train_chooser(
                 examples, layouts, detector, trained.get("chooser"), schedule("chooser"), out
             )
+
+            chooser = Chooser(loaded(GroundingHead(), as_stored(kept_from)), detector)
+            earlier = start or CompactWeights.read()  # for data with too few phrases
+            trained["judge"] = train_judge(
+                data, networks, chooser, earlier.judge, Schedule(_JUDGE_STEPS, settings.seed), out / "judge"
+            )
+            trained["describer"] = train_describer(data, networks, earlier.describer)
 
         if is_leader:
             CompactWeights(**trained).write(out)

@@ -19,13 +19,16 @@ from deixis.grounding.chooser import head_inputs, query_texts
 from deixis.grounding.evidence import EmbeddingDetector, Evidence
 from deixis.grounding.layout import layout_features, mirrored_layout_features
 from deixis.language.phrases import parse
+from deixis.language.tree import Referent
+from deixis.language.words import split
 from deixis.media.images import read_image
 from deixis.perception import Networks, Perception
 from deixis.progress import tracked
 from deixis.training.compact.chooser.outfits import ColouredOutfit
 from deixis.training.compact.chooser.rule_phrases import Claim, RulePhrases
 
-HELD_OUT_PERCENT = 12
+HELD_OUT_PERCENT = 25
+"""Of the photos. The judge learns on these, where the chooser is no surer than it will be in use."""
 UNKNOWN = -1
 
 _OTHER_PHOTOS = 400  # without human phrases; each costs a pass of the detector, and more adds little
@@ -72,10 +75,11 @@ class ExampleMaker:
         ]
         rules = RulePhrases(photos, texts, rng)
         labelled = {photo.path: photo for photo in photos}
+        for_the_judge = {phrase.image for phrase in data.natural()}
 
         examples: list[Example] = []
         for path in tracked(list(dict.fromkeys([*spoken, *labelled])), "reading photos"):
-            picture, held_out = read_image(path), is_held_out(path, HELD_OUT_PERCENT)
+            picture, held_out = read_image(path), is_held_out(path, HELD_OUT_PERCENT) or path in for_the_judge
             evidence = self._gather(picture)
             examples += self._examples(evidence, _spoken_claims(spoken[path]), held_out)
             if path in labelled:
@@ -98,16 +102,23 @@ class ExampleMaker:
     def _examples(
         self, evidence: Evidence, claims: Iterable[Claim], held_out: bool, cast: Sequence[Box] | None = None
     ) -> Iterator[Example]:
-        phrases = [(claim, parse(claim.text)) for claim in claims]
+        phrases = [(claim, words_of(claim.text)) for claim in claims]
         if phrases:  # one batch for the text tower is far quicker than one a phrase
             self._detector.embed_texts(
-                [text for _, each in phrases for texts in query_texts(each, self._detector) for text in texts]
+                [
+                    text
+                    for _, (words, _) in phrases
+                    for texts in query_texts(words, self._detector)
+                    for text in texts
+                ]
             )
-        for claim, phrase in phrases:
-            fits, someone = _truth(claim, evidence, cast)
+        for claim, (words, several) in phrases:
+            fits, someone = truth_of(claim, evidence, cast)
             if someone != UNKNOWN or (fits != UNKNOWN).any():
                 truth = {"fits": torch.from_numpy(fits).float(), "someone": torch.tensor(float(someone))}
-                yield Example(head_inputs(evidence, phrase) | truth, claim.text, claim.kind, held_out)
+                yield Example(
+                    head_inputs(evidence, words, several=several) | truth, claim.text, claim.kind, held_out
+                )
 
     def _line_ups(self, data: DataFolder) -> Iterator[tuple[Image.Image, list[ColouredOutfit], bool]]:
         """Clothing photos alone or up to three side by side, so that a phrase can fit several."""
@@ -146,17 +157,27 @@ def layout_examples(layouts: Sequence[Layout]) -> list[LayoutExample]:
         plain = torch.from_numpy(layout_features(layout.boxes, sure, joints, size))
         mirrored = torch.from_numpy(mirrored_layout_features(layout.boxes, sure, joints, size))
         for text, person in layout.phrases:
-            words = list(parse(text).words)
+            words = [word for word in split(text) if word != ","] or ["person"]
             examples.append(LayoutExample(words, plain, person))
             examples.append(LayoutExample(mirror_text(" ".join(words)).split(), mirrored, person))
     return examples
+
+
+def words_of(text: str) -> tuple[Sequence[str], bool]:
+    """A phrase as the chooser reads it, and whether it asks for several."""
+    tree = parse(text).tree
+    if isinstance(tree, Referent) and tree.is_plain and not tree.count and tree.description.words:
+        return tree.description.words, tree.several
+    return [word for word in split(text) if word != ","] or ["person"], isinstance(
+        tree, Referent
+    ) and tree.several
 
 
 def _spoken_claims(spoken: Sequence[tuple[str, Box]]) -> list[Claim]:
     return [Claim(text, [box], [], "human") for text, box in spoken]
 
 
-def _truth(claim: Claim, evidence: Evidence, cast: Sequence[Box] | None) -> tuple[np.ndarray, int]:
+def truth_of(claim: Claim, evidence: Evidence, cast: Sequence[Box] | None) -> tuple[np.ndarray, int]:
     """Which candidates fit, and whether any does. `cast` is everyone who counts, if not all candidates do."""
     boxes, scores = evidence.people.boxes, np.array(evidence.people.scores)
     fitting, failing = (

@@ -18,7 +18,7 @@ from deixis.geometry import Box, pairwise_inside
 from deixis.grounding.evidence import Evidence
 from deixis.language import lexicon
 from deixis.language.inflection import in_colour
-from deixis.language.phrases import parse
+from deixis.language.words import split
 from deixis.training.compact.chooser.outfits import ColouredOutfit
 
 Item = TypeVar("Item")
@@ -221,7 +221,7 @@ def _names(thing: str) -> tuple[str, ...]:
 
 
 def _subject(text: str) -> str | None:
-    return next((word for word in parse(text).words[:3] if word in lexicon.PERSON_NOUNS), None)
+    return next((word for word in split(text)[:3] if word in lexicon.PERSON_NOUNS), None)
 
 
 def _things_by_people(photo: Photo) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """The last stage: teach the chooser layouts, then everything, then calibrate it on photos kept aside."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def train_chooser(
     start: Weights | None,
     schedule: Schedule,
     folder: Path,
-) -> Weights:
+) -> tuple[Weights, Weights]:
+    """One chooser that has not seen the photos kept aside, and one that has. They share its calibration."""
     training = [example for example in examples if not example.held_out]
     if not training:
         raise InputError("there are no photos with phrases or labels to train the chooser on")
@@ -43,10 +45,13 @@ def train_chooser(
     elif layouts:
         longer = replace(schedule, steps=round(_LAYOUT_LENGTH * schedule.steps))
         train(_Objective(network, 3e-3), _Batches([], layouts, vectors), longer, folder / "layout", cpu)
-    objective = _Objective(network, 2e-3 if start is None else 2e-4)
-    train(objective, _Batches(training, layouts, vectors), schedule, folder / "chooser", cpu)
+    final = deepcopy(network)
+    for each, own, name in ((network, training, "chooser"), (final, examples, "final-chooser")):
+        objective = _Objective(each, 2e-3 if start is None else 2e-4)
+        train(objective, _Batches(own, layouts, vectors), schedule, folder / name, cpu)
     calibrate(network.cpu(), [example for example in examples if example.held_out])
-    return learned(network)
+    calibration = {name: getattr(network, name) for name in ("temperature", "fit_scale", "someone_scale")}
+    return learned(network), learned(final) | calibration
 
 
 def calibrate(network: GroundingHead, examples: Sequence[Example]) -> None:

@@ -78,4 +78,6 @@ class _FinderObjective(Objective):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         logits = self.finder(batch["embeddings"], batch["cues"])
-        return {"person": F.binary_cross_entropy_with_logits(logits, batch["target"])}
+        # Two regions can be equally good for one person, and would otherwise each be given less than a half.
+        weight = logits.new_tensor(1.5)
+        return {"person": F.binary_cross_entropy_with_logits(logits, batch["target"], pos_weight=weight)}

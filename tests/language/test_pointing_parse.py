@@ -1,10 +1,8 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from deixis import Parse
-from deixis.language import vocabulary
-from deixis.language.parsing import parse_phrase
+from deixis.language.phrases import parse
+from deixis.language.pointing import query_for, thing_in
 from deixis.results import Relation
 
 
@@ -48,15 +46,16 @@ from deixis.results import Relation
     ],
 )
 def test_parse(text, expected):
-    assert parse_phrase(text) == expected
+    assert parse(text).parse == expected
 
 
-_WORDS = sorted({*vocabulary.PREPOSITIONS, *vocabulary.DESCRIBERS, *vocabulary.COMPARATIVES,
-                 *vocabulary.PLACES, *vocabulary.DETERMINERS, *vocabulary.POSTURES,
-                 "cup", "one", "and", "red"})  # fmt: skip
-
-
-@given(st.lists(st.sampled_from(_WORDS), max_size=8).map(" ".join))
-def test_any_string_of_known_words_parses_and_survives_json(text):
-    parse = parse_phrase(text)
-    assert Parse.from_dict(parse.to_dict()) == parse
+@pytest.mark.parametrize(
+    ("thing", "query"),
+    [("cup", "a cup"), ("orange cups", "an orange cup"), ("boxes of matches", "a box of matches"),
+     ("shelves", "a shelf"), ("gloves", "a glove"), ("cookies", "a cookie"), ("batteries", "a battery"),
+     ("people", "a person"), ("wine glass", "a wine glass"), ("red scissors", "red scissors"),
+     ("the cup that is not red", "a cup"), ("not the red cup, the blue one", "a blue cup"),
+     ("the cup not on the table", "a cup")],
+)  # fmt: skip
+def test_the_detector_is_asked_for_one_thing(thing, query):
+    assert query_for(thing_in(parse(thing).tree).description) == query

@@ -1,0 +1,135 @@
+"""The default grounder: the phrase's logic over the networks' opinions, and who is then given."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from deixis.grounding.arrangement import Arrangement
+from deixis.grounding.chooser import Chooser
+from deixis.grounding.grounder import Choice, Grounding
+from deixis.grounding.judge import Judge
+from deixis.grounding.logic import PLAUSIBLE, Belief, evaluate
+from deixis.grounding.world import SeenWorld
+from deixis.language.lexicon import BELONGINGS
+from deixis.language.phrases import Phrase
+from deixis.language.tree import (
+    Description,
+    Except,
+    Modifier,
+    Referent,
+    Related,
+    Union,
+    Unreadable,
+    Writing,
+    map_referents,
+)
+from deixis.perception import LIKELY, Perception
+from deixis.results import Reason
+
+_MEMBER, _COUNTED = 0.4, 0.2  # the least fit for a plural; and to make up a number that the phrase gives
+_ALIKE_FIT, _ALIKE_SIZE = 0.9, 0.7  # shares of the likeliest person's, from which another ties with them
+
+
+class LogicalGrounder:
+    def __init__(self, chooser: Chooser, judge: Judge) -> None:
+        self._chooser, self._judge = chooser, judge.eval()
+
+    def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
+        tree, everyone = (
+            phrase.tree,
+            [Choice(*each) for each in seen.people.above(0 if best else LIKELY).items()],
+        )
+        if not everyone:
+            return Grounding([], "no_people")
+        if isinstance(tree, Unreadable):
+            return Grounding([everyone[0]._replace(score=0.0)] * best, "cannot_tell")
+        if isinstance(tree, Referent) and tree.means_everyone:  # which needs no other network
+            return Grounding(everyone[:1] if best else everyone)
+
+        world = SeenWorld(seen, self._chooser, self._judge)
+        if isinstance(tree, Referent) and _names_a_thing(tree, world) and not best:
+            return Grounding([], "not_a_person")
+        named = map_referents(tree, partial(_with_name_as_writing, world=world))
+        reason: Reason = "nobody_fits" if named == tree else "cannot_tell"
+        tree = _of_people(named, world)
+        belief = evaluate(tree, world)
+        scores = chosen(belief, tree, world.people, best=best)
+        return Grounding([Choice(seen.people.boxes[row], score) for row, score in scores.items()], reason)
+
+
+def _names_a_thing(referent: Referent, world: SeenWorld) -> bool:
+    """With no article, "umbrella" is a terse way to say who has one."""
+    return (
+        bool(referent.determiner or referent.description.original)
+        and world.head_of(referent.description) == "thing"
+    )
+
+
+def _with_name_as_writing(referent: Referent, world: SeenWorld) -> Referent:
+    """Nobody is identified: a name counts only where it can be read."""
+    said = referent.description
+    if referent.determiner or said.original or world.head_of(said) != "name":
+        return referent
+    words = tuple(word for word in said.words if word not in said.head.split())
+    rest = Description(modifiers=said.modifiers, places=said.places, words=words)
+    name = Writing(" ".join([*said.qualifiers, referent.noun_as_said or ""]).strip())
+    return replace(referent, description=rest, conditions=(name, *referent.conditions), several=False)
+
+
+def _of_people(tree: Referent | Union | Except, world: SeenWorld) -> Referent | Union | Except:
+    """The grammar does not know things from people, so it takes "boy and goat" or "flowers" for several."""
+
+    def is_person(referent: Referent) -> bool:
+        said = referent.description
+        is_named = said.noun is not None and said.noun not in BELONGINGS
+        return world.head_of(said) == "person" and (
+            is_named or bool(referent.determiner or referent.conditions)
+        )
+
+    if isinstance(tree, Union):
+        parts = [tree.parts[0]]
+        for part in tree.parts[1:]:
+            if is_person(part):
+                parts.append(part)
+            else:
+                said = parts[-1].description.with_modifier(Modifier("and", part.description.text))
+                parts[-1] = replace(parts[-1], description=said)
+        return Union(tuple(parts)) if len(parts) > 1 else parts[0]
+    if isinstance(tree, Referent) and tree.several and world.head_of(tree.description) == "thing":
+        return replace(tree, several=False, count=None)
+    return tree
+
+
+def _may_tie(referent: Referent) -> bool:
+    return (
+        not referent.ranking
+        and not referent.description.places
+        and all(not isinstance(each, Related) for each in referent.conditions)
+    )
+
+
+def chosen(
+    belief: Belief, tree: Referent | Union | Except, people: Arrangement, *, best: bool
+) -> dict[int, float]:
+    """The people who are given as the answer, best first, with their scores."""
+    belief = replace(belief, fit=belief.fit * people.distinct(belief.fit))
+    if belief.several:
+        order = np.argsort(-belief.fit * (people.salience if belief.count else 1), kind="stable")
+        least = _COUNTED if belief.count and belief.fit.max() >= _MEMBER else _MEMBER
+        rows = order[:1] if best else order[belief.fit[order] >= least][: belief.count]
+        return {
+            row: float(belief.fit[row]) for row in sorted(rows.tolist(), key=lambda row: -belief.fit[row])
+        }
+    first = int(belief.share.argmax())
+    if belief.someone < PLAUSIBLE and not best:
+        return {}
+    size = people.scale / people.scale[first]
+    tied = (belief.fit >= max(LIKELY, _ALIKE_FIT * belief.fit[first])) & (size >= _ALIKE_SIZE)
+    if not best and isinstance(tree, Referent) and _may_tie(tree) and tied[first] and tied.sum() > 1:
+        return {
+            row: float(belief.fit[row])
+            for row in np.argsort(-belief.fit, kind="stable").tolist()
+            if tied[row]
+        }
+    return {first: belief.someone * float(belief.share[first])}

@@ -1,0 +1,165 @@
+"""The leaves of a phrase's tree, answered by the networks for one picture."""
+
+import re
+
+import numpy as np
+import torch
+from rapidfuzz import fuzz
+from torch import Tensor
+
+from deixis.anatomy import JOINT
+from deixis.geometry import Box, Floats, nms, sigmoid
+from deixis.grounding.arrangement import Arrangement
+from deixis.grounding.chooser import Chooser
+from deixis.grounding.judge import HEADS, NUMBERS, Judge
+from deixis.grounding.logic import Belief
+from deixis.grounding.prompts import head_prompt, prompts_for
+from deixis.language import lexicon
+from deixis.language.pointing import query_for
+from deixis.language.tree import Description, Writing
+from deixis.language.words import split
+from deixis.perception import Perception
+
+_MOST_RIVALS, _LEAST_SHARE = 4, 0.005  # of the chooser's, for a closer look at someone
+_LIKELY_ENOUGH = 0.3  # the least score of someone who is looked at whatever the chooser says
+_LEGIBLE = 48  # pixels along a person; nothing can be read on a smaller one
+_EVEN_GUESS = 0.07  # the encoder's probability for one number in a hundred that makes it as likely as not
+_TRUNK = [JOINT[f"{side}_{joint}"] for side in ("left", "right") for joint in ("shoulder", "hip")]
+_ALIKE = 80  # percent, for writing that is partly hidden or misread
+
+
+class SeenWorld:
+    def __init__(self, seen: Perception, chooser: Chooser, judge: Judge) -> None:
+        self._seen, self._chooser, self._judge = seen, chooser, judge
+        evidence = chooser.evidence(seen)
+        self.people = Arrangement(
+            np.array(seen.people.boxes), np.array(seen.people.scores), evidence.joints, evidence.size
+        )
+
+    @torch.no_grad()
+    def judge(self, description: Description, *, everyone: bool) -> Belief:
+        presence = self.people.presence
+        if description.is_bare and not description.places:
+            weights = presence**2 * self.people.relative_scale**2
+            return Belief(presence, weights / weights.sum(), float(presence.max()))
+        rows, features = self.features(description, everyone=everyone)
+        logits = self._judge(
+            {"features": features[None], "is_person": torch.ones(1, len(rows), dtype=torch.bool)}
+        )
+        fit, share = np.zeros((2, len(presence)))
+        someone = float(logits.someone.sigmoid())
+        fit[rows] = logits.holds[0].sigmoid() * min(1, 2 * someone) if everyone else logits.fit[0].sigmoid()
+        share[rows] = logits.rank[0].softmax(0)
+        return Belief(fit, share, someone)
+
+    @torch.no_grad()
+    def features(self, description: Description, *, everyone: bool) -> tuple[list[int], Tensor]:
+        """Who is worth judging, and the judge's (people, features) for them. The encoder sees only those."""
+        opinion = self._chooser.opinion(self._seen, description.words)
+        shares, fits = opinion.rank[0].log_softmax(0), opinion.fit.clamp(-8, 8)
+        worth = (shares >= shares.topk(min(_MOST_RIVALS, len(shares))).values[-1]) & (
+            shares.exp() > _LEAST_SHARE
+        )
+        worth |= (fits[1] > 0) | (shares == shares.max())
+        if everyone or description.is_bare or description.original:
+            worth |= torch.from_numpy(self.people.presence >= _LIKELY_ENOUGH)
+        rows = worth.nonzero()[:, 0].tolist()
+
+        texts = prompts_for(description)
+        kinds = torch.tensor(
+            [
+                kind in lexicon.PERSON_NOUNS.get(description.noun or "", lexicon.KINDS)
+                for kind in lexicon.KINDS
+            ]
+        )
+        people = embedded = torch.zeros(0, self._judge.stock.shape[1])
+        if texts:
+            embedded = torch.from_numpy(self._seen.embed_texts(texts))
+        if texts or not kinds.all():
+            people = torch.from_numpy(self._seen.embed_people([self._seen.people.boxes[row] for row in rows]))
+        else:
+            people = people.new_zeros(len(rows), 2, people.shape[1])
+
+        opinions = [
+            shares.clamp(min=-9) / 4,
+            *(fits / 3),
+            (fits[1] - fits[1].max()) / 3,
+            opinion.someone[0].clamp(-8, 8).expand_as(shares) / 3,
+            torch.from_numpy(self.people.presence).float().logit(0.01) / 3,
+            torch.from_numpy(self.people.relative_scale).float().clamp(0.1, 1).log(),
+        ]
+        flags = [
+            bool(texts),
+            not kinds.all(),
+            bool(description.places),
+            bool(description.original),
+            description.noun not in (None, *lexicon.PERSON_NOUNS, *lexicon.BELONGINGS),
+            not lexicon.COLOUR_WORDS.keys().isdisjoint(description.words),
+            not lexicon.GARMENT_WORDS.keys().isdisjoint(description.words),
+            len(description.modifiers) > 1,
+        ]
+        columns = torch.stack(opinions, 1)[rows], torch.tensor(flags).expand(len(rows), -1)
+        named = torch.tensor([not words.isdisjoint(description.words) for words in lexicon.STANCES.values()])
+        stance = self._judge.stance(people, torch.from_numpy(self.people.uprightness[rows]).float(), named)
+        return rows, torch.cat([*columns, self._judge.appearance(people, embedded, kinds), stance], 1)
+
+    @torch.no_grad()
+    def head_of(self, description: Description) -> str:
+        """Which of `HEADS` its noun is."""
+        noun = description.noun
+        if noun in lexicon.PERSON_NOUNS or noun in lexicon.BELONGINGS or not (noun or description.original):
+            return "person"
+        return HEADS[
+            self._judge.heads(torch.from_numpy(self._seen.embed_texts([head_prompt(description)]))).argmax()
+        ]
+
+    def things(self, description: Description) -> Arrangement | None:
+        if self.head_of(description) != "thing":
+            return None
+        regions = self._seen.regions()
+        scores = sigmoid(
+            self._seen.score(
+                regions, [query_for(Description(description.noun, description.qualifiers)) or ""]
+            )[:, 0]
+        )
+        likely = np.flatnonzero(scores >= scores.max() / 2)
+        rows = likely[nms(regions.boxes[likely], scores[likely], 0.3)]
+        return Arrangement(regions.boxes[rows], scores[rows], np.zeros((len(rows), 17, 3)), self.people.size)
+
+    def reads(self, writing: Writing) -> tuple[Floats, Floats]:
+        """Words are only ever read. The encoder is not asked about them, since it knows famous faces."""
+        bears, bears_other = np.zeros((2, len(self.people.boxes)))
+        legible = (self.people.presence >= _LIKELY_ENOUGH) & (self.people.scale >= _LEGIBLE / 2)
+        rows = np.flatnonzero(legible).tolist()
+        for row in rows:
+            for found in self._seen.writing(self._seen.people.boxes[row]):
+                if _matches(writing.text, found.text):
+                    bears[row] = max(bears[row], 0.5 + 0.48 * found.score)
+                elif writing.text.isdigit() and found.text.isdigit() and found.text not in writing.text:
+                    bears_other[row] = max(bears_other[row], found.score)
+        if rows and writing.text.isdigit() and int(writing.text) < NUMBERS and bears.max() < 0.5:
+            boxes = [self._seen.people.boxes[row] for row in rows]
+            crops = self._seen.embed_boxes([*boxes, *(self._chest(row) for row in rows)])
+            people = torch.from_numpy(crops).unflatten(0, (2, -1)).transpose(0, 1)
+            guessed = self._judge.numbers_on(people)[:, int(writing.text)].numpy()
+            bears[rows] = 0.85 * guessed**2 / (guessed**2 + _EVEN_GUESS**2) * (1 - 0.8 * bears_other[rows])
+        return bears, bears_other * (1 - bears)
+
+    def _chest(self, row: int) -> Box:
+        """A square on the trunk, where a number would be; with no trunk in view, the whole person."""
+        trunk = Box.around(self.people.joints[row, _TRUNK, :2])
+        (x, y), reach = trunk.centre, 0.45 * max(trunk.width, trunk.height)
+        chest = Box(x - reach, y - reach, x + reach, y + 0.7 * reach).clipped(*self.people.size)
+        return chest if chest.area > 16 else self._seen.people.boxes[row]
+
+
+def _matches(wanted: str, read: str) -> bool:
+    if wanted.isdigit():
+        return int(wanted) in map(int, re.findall(r"\d{1,9}", read))
+    letters = "".join(split(read))
+    # A shirt bears a surname, and a line of writing may be read in pieces.
+    pieces = ["".join(wanted.split()), *(word for word in wanted.split() if len(word) > 3)]
+    return any(
+        piece in split(read) or fuzz.ratio(piece, letters) >= _ALIKE or (len(piece) > 3 and piece in letters)
+        for piece in pieces
+    )
