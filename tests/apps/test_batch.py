@@ -9,7 +9,9 @@ from deixis import Box, Match, Model, Scene
 
 class Echo(Scene):
     def _find(self, phrase, details, best):
-        return [Match(Box(0, 0, *self.picture.size), 1.0, caption=phrase.text if details.caption else None)], None
+        return [
+            Match(Box(0, 0, *self.picture.size), 1.0, caption=phrase.text if details.caption else None)
+        ], None
 
 
 class Recorder(Model):

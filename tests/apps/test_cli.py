@@ -49,7 +49,7 @@ def test_a_sideways_cmyk_file_gives_the_clean_answer(cli):
 
 
 def test_nobody_is_status_1(cli):
-    assert cli("find", COFFEE, "the man")[:2] == (1, "No match.\n")
+    assert cli("find", COFFEE, "the man")[:2] == (1, "No match: nobody is seen.\nunderstood: man\n")
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_nobody_is_status_1(cli):
         (("find", "cut.jpg", "the man"), "cut off"),
         (("find", ".", "the man"), "cannot read"),
         (("find", "a.jpg", ""), "phrase is empty"),
-        (("find", "a.jpg", "左边的人"), "Chinese"),
+        (("find", "a.jpg", "человек слева"), "Cyrillic"),
         (("find", "a.jpg", "the man", "--draw", "a.jpg"), "would be overwritten"),
         (("find", "a.jpg", "the man", "--draw", "seen.txt"), "picture format"),
         (("describe", "a.jpg", "--box", "2000,0,2100,50"), "wholly outside"),

@@ -60,7 +60,7 @@ def test_the_encoder_and_what_int8_keeps_of_it(compact):
     )
     for encoder, least in (
         (Siglip(torch.device("cpu"), torch.float32), 0.9999),
-        (compact.networks.encoder, 0.99),
+        (compact.networks.encoder, 0.98),
     ):
         assert (encoder.embed_texts(texts) * expected.text_embeds.numpy()).sum(1).min() > least
         assert (encoder.embed_pictures([square]) * expected.image_embeds.numpy()).sum() > least

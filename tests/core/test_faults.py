@@ -83,7 +83,7 @@ def test_a_broken_download_is_an_error_and_is_not_kept(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         program = (
-            "from deixis.models import hub; print(hub.Repository('a/b').fetch('weights').stat().st_size)"
+            "from deixis.runtime import hub; print(hub.Repository('a/b').fetch('weights').stat().st_size)"
         )
         settings = {
             "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",

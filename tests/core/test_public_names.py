@@ -69,7 +69,9 @@ def test_every_dotted_name_in_the_docs_exists():
 
 
 def test_every_command_and_option_in_the_docs_exists():
-    lines = re.findall(r"^deixis (.*)", DOCS, re.MULTILINE)
+    lines = re.findall(
+        r"^deixis (.*)", "".join(re.findall(r"```sh\n(.*?)```", DOCS, re.DOTALL)), re.MULTILINE
+    )
     assert len(lines) > 30
     for line in lines:
         command, words = typer.main.get_command(app), line.partition("#")[0].split()

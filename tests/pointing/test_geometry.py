@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from deixis import Box, Gesture, Pose
 from deixis.anatomy import JOINT
+from deixis.language.tree import Place
 from deixis.pointing import relations
 from deixis.pointing.gesture.arms import POINTING, facing_camera, read_gestures
 from deixis.pointing.gesture.rays import density, make_ray, miss, odds
-from deixis.results import Relation
 
 STANDING = {
     "left_eye": (205, 58), "right_eye": (195, 58), "left_shoulder": (235, 100), "right_shoulder": (165, 100),
@@ -91,22 +91,22 @@ ROW = np.array([(50, 200, 90, 240), (250, 170, 320, 240), (450, 210, 480, 260)],
 
 
 @pytest.mark.parametrize(
-    ("comparative", "anchor", "winner"),
+    ("kind", "rank", "anchor", "winner"),
     [
-        (Relation("largest"), None, 1),
-        (Relation("smallest"), None, 2),
-        (Relation("leftmost"), None, 0),
-        (Relation("second leftmost"), None, 1),
-        (Relation("closest"), None, 2),
-        (Relation("darkest"), None, 0),
-        (Relation("nearest", "door"), (0, 100, 30, 300), 0),
-        (Relation("taller", "cup"), (0, 0, 30, 60), 1),
+        ("largest", 1, None, 1),
+        ("smallest", 1, None, 2),
+        ("leftmost", 1, None, 0),
+        ("leftmost", 2, None, 1),
+        ("nearest", 1, None, 2),
+        ("darkest", 1, None, 0),
+        ("nearest", 1, (0, 100, 30, 300), 0),
+        ("tallest", 1, (0, 0, 30, 60), 1),
     ],
 )
-def test_comparatives(comparative, anchor, winner):
+def test_comparatives(kind, rank, anchor, winner):
     anchor = anchor and np.array(anchor, float)
     fit = relations.fit_comparative(
-        comparative, ROW, np.ones(3), SIZE, 0, lambda boxes: boxes[:, 0] / 600, anchor
+        kind, rank, ROW, np.ones(3), SIZE, 0, lambda boxes: boxes[:, 0] / 600, anchor
     )
     assert fit.argmax() == winner
 
@@ -123,7 +123,7 @@ def test_relations(relation, anchor, winner):
 
 def test_left_and_right_may_be_the_speakers_own():
     def fit(whose, facing):
-        return relations.fit_place(Relation("left", whose), ROW, np.ones(3), SIZE, facing)
+        return relations.fit_place(Place("left", whose), ROW, np.ones(3), SIZE, facing)
 
     facing = facing_camera(pose())
     assert fit("speaker", facing).argmax() == 2

@@ -70,7 +70,7 @@ def test_a_model_that_cannot_point_names_those_that_can(dots):
         name = "finder"
 
         def _look(self, picture, path):
-            return Scene(self.name, picture, path)
+            return Scene(self, picture, path)
 
     for ask in (lambda: Finder().look(dots.frame()).point(), lambda: Finder().watch([])):
         with pytest.raises(ModelError, match="use compact or a yourefit"):

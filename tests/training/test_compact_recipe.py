@@ -33,7 +33,8 @@ def test_tuning_changes_every_head_and_gives_a_working_model(cli, small_data, tm
     assert cli(*command, "--steps", 2, "--batch-size", 4).status == 0
     for name, tuned in vars(CompactWeights.read(tmp_path / "run")).items():
         shipped = getattr(CompactWeights.read(), name)
-        assert any(not torch.equal(tuned[key], shipped[key]) for key in shipped), name
+        is_copied = name in ("judge", "describer")  # which need more phrases than there are here
+        assert all(torch.equal(tuned[key], shipped[key]) for key in shipped) == is_copied, name
     answer = deixis.load(tmp_path / "run").look(TWO_PEOPLE).find("the person on the right")
     assert answer.matches[0].box.x1 > 400
     assert answer.model.endswith("run")
@@ -96,12 +97,16 @@ def test_people_are_turned_any_way_and_their_box_stays_upright_around_them(crops
 def test_an_athletes_face_is_guessed_only_where_the_teacher_has_their_limbs_right(crops):
     athletes = crops.annotated.any(1) & ~crops.annotated.all(1)
     assert crops.annotated[athletes].sum(1).unique().tolist() == [12]
+    # This teacher, like any, can place no joint outside the crop.
+    in_view = (((crops.joints[..., :2] - 0.5).abs() <= 0.5).all(2) | (crops.joints[..., 2] == 0)).all(1)
+    in_view &= (crops.joints[..., 2] > 0).any(1)
     offsets = cell_centres(80, 60, torch.device("cpu")) - crops.joints[:, :, None, :2]
     right = (-1e4 * offsets.square().sum(3)).unflatten(2, (80, 60))
     for joints, believed in ((right, True), (right.roll(40, 2), False)):
         teacher = BodyMaps(joints, torch.full((96, 17), 5.0), torch.zeros(96, 19, 8, 6))
         targets = targets_for(crops, torch.zeros_like(crops.mark), torch.zeros(96, 13), teacher, (8, 6))
-        assert (targets.joints[athletes, :5, 2] > 0).float().mean() == believed
+        guessed = (targets.joints[:, :5, 2] > 0).float()
+        assert guessed[athletes & in_view].mean() == believed
 
 
 def test_a_pasted_neighbour_hides_only_some_of_a_person(patches, crops):

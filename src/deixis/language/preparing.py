@@ -105,6 +105,7 @@ def _quoted(text: str) -> str:
 
 
 def _without_request(words: list[str]) -> str:
+    words = words[1:] if words[:1] == ["and"] else words  # a sentence that goes on from another
     plain = " ".join(words)
     if found := _REQUEST.match(plain):
         rest = plain[found.end() :]

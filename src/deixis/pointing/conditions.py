@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageStat
+from scipy.special import softmax
 
+from deixis.attributes.colours import COLOURS
 from deixis.geometry import Box, Floats, sigmoid
 from deixis.language import lexicon
 from deixis.language.pointing import as_thing, query_for, relation_in
@@ -17,6 +20,8 @@ from deixis.pointing.candidates import PRESENT, Candidates, find_candidates
 _NOT_THINGS = ("me", "you", "us", "camera")
 _MOST_INSPECTED = 8  # candidates whose crops are embedded
 _RULED_OUT = 0.002  # the factor for one that plainly is what the phrase says it is not
+_OTHER_COLOUR = 0.3  # and for one whose colour is not that named, which light and words both blur
+_A_TINGE = 0.005  # a colour's least probability, for a thing to be called by it
 _SHARPNESS = 150  # turns a difference of the encoder's cosines into log-odds
 
 
@@ -38,6 +43,9 @@ class Surroundings:
                 np.clip(3 * candidates.scores / candidates.scores.max() - 0.5, 0, 1) * fit / fit.max()
             )
 
+        if (colour := _colour_of(referent.description)) and (rivals() > 0.5).sum() > 1:
+            # The detector scores cups of any colour much alike.
+            fit *= self._has_colour(colour, referent.description, candidates).clip(min=_OTHER_COLOUR)
         for condition in referent.conditions:
             if (holds := self._holds(condition, referent, candidates, rivals())) is not None:
                 fit *= holds
@@ -112,16 +120,39 @@ class Surroundings:
         is_another_thing = said.noun not in (None, noun) and said.noun not in lexicon.ATTRIBUTES
         if said.noun in lexicon.ATTRIBUTES:  # "not orange"
             said = replace(said, noun=None, qualifiers=(*said.qualifiers, said.noun))
+        if not is_another_thing and (colour := _colour_of(said)):
+            return self._has_colour(colour, subject, candidates)
         texts = [
             query_for(each) or noun
             for each in (said if is_another_thing else replace(said, noun=noun), Description(noun))
         ]
-        rows = np.argsort(-candidates.scores)[:_MOST_INSPECTED]
-        crops = self.seen.embed_boxes([Box(*box) for box in candidates.boxes[rows].tolist()])
+        rows, crops = self._inspected(candidates)
         so, plain = self.seen.embed_texts([f"a photo of {text}." for text in texts])
         holds = np.full(len(candidates.boxes), 0.5)
         holds[rows] = sigmoid(_SHARPNESS * (crops * (so - plain)).sum(1))
         return holds
+
+    def _has_colour(self, colour: str, subject: Description, candidates: Candidates) -> Floats:
+        """Beside the likely candidate that has most of it: of a brown cup and a blue, the brown is red."""
+        rows, crops = self._inspected(candidates)
+        things = [query_for(Description(subject.noun, (each,))) for each in COLOURS]
+        texts = self.seen.embed_texts([f"a photo of {thing}." for thing in things])
+        shares = softmax(_SHARPNESS * np.einsum("cw,tw->ct", crops, texts), 1)[:, COLOURS.index(colour)]
+        holds = np.full(len(candidates.boxes), 0.5)
+        holds[rows] = shares / max(shares.max(), _A_TINGE)
+        return holds
+
+    def _inspected(self, candidates: Candidates) -> tuple[NDArray[np.intp], Floats]:
+        """The likely candidates, and their crops' embeddings."""
+        rows = np.argsort(-candidates.scores)[:_MOST_INSPECTED]
+        rows = rows[candidates.scores[rows] >= candidates.scores.max() / 4]
+        return rows, self.seen.embed_boxes([Box(*box) for box in candidates.boxes[rows].tolist()])
+
+
+def _colour_of(description: Description) -> str | None:
+    """If it names just one."""
+    named = {lexicon.COLOUR_WORDS.get(word) for word in description.qualifiers}.intersection(COLOURS)
+    return named.pop() if len(named) == 1 else None
 
 
 def _lightness(picture: Image.Image, boxes: Floats) -> Floats:

@@ -214,7 +214,7 @@ class _Curves(SummaryWriter):
         self._recent.clear()
         for name, mean in means.items():
             self.add_scalar(f"loss/{name}", mean, step)
-        self.add_scalar("learning rate", rate, step)
+        self.add_scalar("rate", rate, step)
         return sum(means.values())
 
     def show(self, step: int, objective: Objective) -> None:

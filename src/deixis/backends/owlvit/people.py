@@ -20,6 +20,7 @@ _MOST_CANDIDATES = 100  # beyond that, only those who are likely to be people ar
 # The classifier has learned to mark down a second box on one person, so those of one pass may overlap much,
 # as a couple's do. It knows nothing of other passes.
 _SAME_PASS_IOU, _OTHER_PASS_IOU = 0.7, 0.5
+_A_TRACE, _SURE = 0.2, 0.9  # scores: of someone who may be upside down, and once they are turned
 _DEPTH = 2  # of tiles within tiles
 
 
@@ -71,6 +72,9 @@ class OwlVitPeople:
 
     def find_people(self, seen: Perception) -> People:
         passes = self._passes(seen, seen.view, _DEPTH if seen.thorough else 0)
+        tiles = [each.window for each in passes[1:]]
+        if seen.thorough and _A_TRACE <= max(each.scores.max(initial=0) for each in passes) < LIKELY:
+            passes.append(self._upside_down(seen))
         boxes, scores = (
             np.vstack([each.boxes for each in passes]),
             np.hstack([each.scores for each in passes]),
@@ -86,15 +90,26 @@ class OwlVitPeople:
                 origin[kept] != origin[row]
             ].any():
                 kept.append(row)
-        return People.of(boxes[kept], scores[kept], [each.window for each in passes[1:]])
+        return People.of(boxes[kept], scores[kept], tiles)
 
     @torch.no_grad()
-    def _passes(self, seen: Perception, view: Box, depth: int) -> list[_Pass]:
-        """What one view shows, followed by what closer views of it show."""
-        regions, cues = person_cues(self._detector, seen.detections(view, self._detector), view)
+    def _pass(self, regions: Detections, view: Box) -> _Pass:
+        regions, cues = person_cues(self._detector, regions, view)
         scores = self._classifier(self._detector.embed_regions(regions), cues).sigmoid().numpy()
         kept = nms(regions.boxes, scores, _SAME_PASS_IOU)
-        passes = [own := _Pass(view, regions.boxes[kept], scores[kept])]
+        return _Pass(view, regions.boxes[kept], scores[kept])
+
+    def _upside_down(self, seen: Perception) -> _Pass:
+        """The detector has seen few people that way up. It is a rare way to be, so only the sure count."""
+        corner = np.tile(seen.picture.size, 2)
+        view = Box(*(corner - np.roll(seen.view, 2)).tolist())
+        turned = self._pass(self._detector.detect(seen.picture.rotate(180), view), view)
+        sure = turned.scores >= _SURE
+        return _Pass(seen.view, corner - np.roll(turned.boxes[sure], 2, 1), turned.scores[sure])
+
+    def _passes(self, seen: Perception, view: Box, depth: int) -> list[_Pass]:
+        """What one view shows, followed by what closer views of it show."""
+        passes = [own := self._pass(seen.detections(view, self._detector), view)]
         for tile in tiles_worth_a_pass(own.boxes, own.scores, view, first=depth == _DEPTH) if depth else []:
             for closer in self._passes(seen, tile, depth - 1):
                 whole = whole_in(
