@@ -207,6 +207,13 @@ def test_later_questions_do_not_look_again(scene, monkeypatch):
     assert scene.find("the man", pose=True, parts=True, caption=True).matches
 
 
+def test_four_copies_of_one_person_all_fit(compact):
+    copies, woman = Image.new("RGB", (640, 640)), read_image(TWO_PEOPLE).crop((0, 0, 480, 480))
+    for corner in ((0, 0), (320, 0), (0, 320), (320, 320)):
+        copies.paste(woman.resize((320, 320)), corner)
+    assert len(compact.look(copies).find("the woman in orange").matches) == 4
+
+
 def test_two_who_fit_alike_are_both_given_with_real_scores(compact):
     twins = Image.new("RGB", (960, 480))
     for left in (0, 480):

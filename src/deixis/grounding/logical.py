@@ -17,6 +17,7 @@ from deixis.language.tree import (
     Description,
     Except,
     Modifier,
+    Not,
     Referent,
     Related,
     Union,
@@ -28,6 +29,7 @@ from deixis.perception import LIKELY, Perception
 from deixis.results import Reason
 
 _MEMBER, _COUNTED = 0.4, 0.2  # the least fit for a plural; and to make up a number that the phrase gives
+_MISPARSED = 0.025  # the share that is left to someone whom the logic, or the chooser, rules out
 _ALIKE_FIT, _ALIKE_SIZE = 0.9, 0.7  # shares of the likeliest person's, from which another ties with them
 
 
@@ -54,8 +56,19 @@ class LogicalGrounder:
         reason: Reason = "nobody_fits" if named == tree else "cannot_tell"
         tree = _of_people(named, world)
         belief = evaluate(tree, world)
+        if isinstance(tree, Referent) and _is_loosely_meant(tree):
+            whole = self._chooser.opinion(seen, phrase.words).rank[0].softmax(0).numpy()
+            share = (belief.share + _MISPARSED * world.people.certainty) * np.sqrt(whole + _MISPARSED)
+            belief = replace(belief, share=share / share.sum())
         scores = chosen(belief, tree, world.people, best=best)
         return Grounding([Choice(seen.people.boxes[row], score) for row, score in scores.items()], reason)
+
+
+def _is_loosely_meant(referent: Referent) -> bool:
+    """People use "behind" and "next to" loosely, as the chooser has learned. It cannot negate or count."""
+    is_counted = referent.description.is_bare and not referent.conditions
+    is_negated = any(isinstance(each, Not) for each in referent.conditions)
+    return not (referent.several or referent.is_plain or is_counted or is_negated)
 
 
 def _names_a_thing(referent: Referent, world: SeenWorld) -> bool:

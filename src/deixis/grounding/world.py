@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from rapidfuzz import fuzz
 from torch import Tensor
 
@@ -18,13 +19,14 @@ from deixis.language import lexicon
 from deixis.language.pointing import query_for
 from deixis.language.tree import Description, Writing
 from deixis.language.words import split
-from deixis.perception import Perception
+from deixis.perception import LIKELY, Perception
 
 _MOST_RIVALS, _LEAST_SHARE = 4, 0.005  # of the chooser's, for a closer look at someone
 _LIKELY_ENOUGH = 0.3  # the least score of someone who is looked at whatever the chooser says
 _LEGIBLE = 48  # pixels along a person; nothing can be read on a smaller one
 _EVEN_GUESS = 0.07  # the encoder's probability for one number in a hundred that makes it as likely as not
 _TRUNK = [JOINT[f"{side}_{joint}"] for side in ("left", "right") for joint in ("shoulder", "hip")]
+_TWINS = 0.95  # the cosine of two people's embeddings
 _ALIKE = 80  # percent, for writing that is partly hidden or misread
 
 
@@ -50,7 +52,14 @@ class SeenWorld:
         someone = float(logits.someone.sigmoid())
         fit[rows] = logits.holds[0].sigmoid() * min(1, 2 * someone) if everyone else logits.fit[0].sigmoid()
         share[rows] = logits.rank[0].softmax(0)
+        if len(fitting := np.flatnonzero(fit >= LIKELY)) > 1 and not description.places:
+            fit[fitting] = (fit[fitting] * self._look_the_same(fitting.tolist())).max(1)
         return Belief(fit, share, someone)
+
+    def _look_the_same(self, rows: list[int]) -> NDArray[np.bool_]:
+        """(people, people). Words about looks cannot fit one of such a pair better than the other."""
+        alone = self._seen.embed_people([self._seen.people.boxes[row] for row in rows])[:, 1]
+        return np.asarray(np.einsum("aw,bw->ab", alone, alone) >= _TWINS)
 
     @torch.no_grad()
     def features(self, description: Description, *, everyone: bool) -> tuple[list[int], Tensor]:

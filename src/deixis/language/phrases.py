@@ -8,6 +8,7 @@ from deixis.language.grammar import parse_english
 from deixis.language.pointing import parse_of
 from deixis.language.preparing import prepare
 from deixis.language.tree import Referent, Tree
+from deixis.language.words import split
 from deixis.results import Parse
 
 
@@ -20,6 +21,11 @@ class Phrase:
     @property
     def understood(self) -> str:
         return str(self.tree)
+
+    @property
+    def words(self) -> list[str]:
+        """All of them, unparsed."""
+        return [word for word in split(self.text or "") if word != ","] or ["person"]
 
     @property
     def parse(self) -> Parse:

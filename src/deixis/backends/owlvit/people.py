@@ -20,7 +20,8 @@ _MOST_CANDIDATES = 100  # beyond that, only those who are likely to be people ar
 # The classifier has learned to mark down a second box on one person, so those of one pass may overlap much,
 # as a couple's do. It knows nothing of other passes.
 _SAME_PASS_IOU, _OTHER_PASS_IOU = 0.7, 0.5
-_A_TRACE, _SURE = 0.2, 0.9  # scores: of someone who may be upside down, and once they are turned
+_A_TRACE, _FOUND = 0.2, 0.75  # a best score between these may be for part of someone who is upside down
+_SURE = 0.9
 _DEPTH = 2  # of tiles within tiles
 
 
@@ -63,6 +64,11 @@ class _Pass(NamedTuple):
     boxes: Floats
     scores: Floats
 
+    def outside(self, people: Floats) -> "_Pass":
+        """Without the boxes that are parts of those people."""
+        kept = pairwise_inside(self.boxes, people).max(1, initial=0) < 0.8
+        return _Pass(self.window, self.boxes[kept], self.scores[kept])
+
 
 class OwlVitPeople:
     """There is always one candidate, however unlikely, so that `best` has someone to give."""
@@ -73,8 +79,9 @@ class OwlVitPeople:
     def find_people(self, seen: Perception) -> People:
         passes = self._passes(seen, seen.view, _DEPTH if seen.thorough else 0)
         tiles = [each.window for each in passes[1:]]
-        if seen.thorough and _A_TRACE <= max(each.scores.max(initial=0) for each in passes) < LIKELY:
-            passes.append(self._upside_down(seen))
+        if seen.thorough and _A_TRACE <= max(each.scores.max(initial=0) for each in passes) < _FOUND:
+            turned = self._upside_down(seen)
+            passes = [turned, *(each.outside(turned.boxes) for each in passes)]
         boxes, scores = (
             np.vstack([each.boxes for each in passes]),
             np.hstack([each.scores for each in passes]),

@@ -168,9 +168,7 @@ def words_of(text: str) -> tuple[Sequence[str], bool]:
     tree = parse(text).tree
     if isinstance(tree, Referent) and tree.is_plain and not tree.count and tree.description.words:
         return tree.description.words, tree.several
-    return [word for word in split(text) if word != ","] or ["person"], isinstance(
-        tree, Referent
-    ) and tree.several
+    return parse(text).words, isinstance(tree, Referent) and tree.several
 
 
 def _spoken_claims(spoken: Sequence[tuple[str, Box]]) -> list[Claim]:
