@@ -21,7 +21,7 @@ from deixis.language.tree import Description, Writing
 from deixis.language.words import split
 from deixis.perception import LIKELY, Perception
 
-_MOST_RIVALS, _LEAST_SHARE = 4, 0.005  # of the chooser's, for a closer look at someone
+_MOST_RIVALS, _LEAST_SHARE = 4, 0.025  # of the chooser's favourite's share, for a closer look at someone
 _LIKELY_ENOUGH = 0.3  # the least score of someone who is looked at whatever the chooser says
 _LEGIBLE = 48  # pixels along a person; nothing can be read on a smaller one
 _EVEN_GUESS = 0.07  # the encoder's probability for one number in a hundred that makes it as likely as not
@@ -66,12 +66,10 @@ class SeenWorld:
         """Who is worth judging, and the judge's (people, features) for them. The encoder sees only those."""
         opinion = self._chooser.opinion(self._seen, description.words)
         shares, fits = opinion.rank[0].log_softmax(0), opinion.fit.clamp(-8, 8)
-        worth = (shares >= shares.topk(min(_MOST_RIVALS, len(shares))).values[-1]) & (
-            shares.exp() > _LEAST_SHARE
-        )
-        worth |= (fits[1] > 0) | (shares == shares.max())
+        worth = (shares >= shares.topk(min(_MOST_RIVALS, len(shares))).values[-1]) | (fits[1] > 0)
+        worth &= shares.exp() >= _LEAST_SHARE * shares.max().exp()
         if everyone or description.is_bare or description.original:
-            worth |= torch.from_numpy(self.people.presence >= _LIKELY_ENOUGH)
+            worth |= (fits[1] > 0) | torch.from_numpy(self.people.presence >= _LIKELY_ENOUGH)
         rows = worth.nonzero()[:, 0].tolist()
 
         texts = prompts_for(description)
