@@ -31,6 +31,7 @@ from deixis.datasets.readers.pointing import read_pointing
 from deixis.evaluation.suite import read_predictions
 from deixis.export import Export
 from deixis.io.pickles import read_plain_pickle
+from deixis.language import lexicon
 from deixis.language.phrases import parse
 from deixis.models.refhcm.modeling.network import Config, Network
 from deixis.models.refhcm.storage.checkpoint import read_network
@@ -47,6 +48,10 @@ WORDS = ("the", "a", "two", "23", "0", "9" * 21, "man", "women", "people", "ever
          "\x00", "\n", "\ufffd", "🙂", "")  # fmt: skip
 ODD = (None, True, 0, -1, 1e308, 10**30, float("nan"), "", "x", "\0", "\ud800", "../" * 9, [], [[]], {},
        [0] * 4)  # fmt: skip
+CLASSES = (lexicon.DETERMINERS, lexicon.PERSON_NOUNS, lexicon.PLACES, lexicon.RELATIONS, lexicon.DEGREES,
+           lexicon.ORDINALS, lexicon.NUMBERS, lexicon.LINKS, lexicon.COLOUR_WORDS, lexicon.FUNCTION_WORDS,
+           ("not", "without", "except", "and", "between", ",", "people", "row", "him", "of", "cup"),
+           ("than", "from the", "number", "0", "7", "0th", '"a"', "on his", "last", "die", "左"))  # fmt: skip
 SMALL = Config(16, 2, 16, 1, 1, (1, 1, 1), 2, 32)
 SMALL_VQ = VQConfig((32,), 1, (), 32, 4, 4, 8, (8, 6))
 
@@ -87,11 +92,17 @@ def targets(folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     def phrase() -> str:
         return random.choice((" ", " ", "")).join(random.choices(WORDS, k=random.choice((1, 2, 4, 9, 60))))
 
-    scene, text = deixis.load().look(Image.open(TWO_PEOPLE).resize((64, 32))), TextCodec.from_hub()
+    def sentence() -> str:
+        """Of the grammar's own words, so that it gets far in."""
+        return " ".join(random.choice(list(each)) for each in random.choices(CLASSES, k=random.randint(1, 9)))
+
+    scene, text = deixis.load().look(Image.open(TWO_PEOPLE).resize((240, 120))), TextCodec.from_hub()
     yield (
         "phrases",
         lambda: (scene.find(words := phrase()), parse(words).parse, phrase_prompt(text, "rec", words)),
     )
+    yield "sentences", lambda: (parse(words := sentence()).understood, parse(words).parse)
+    yield "sentences on a picture", lambda: (scene.find(words := sentence()), scene.point(words))
     yield "exports", lambda: Export.parse(random.choice(("mask:", "csv", "")) + phrase() + "=" + phrase())
 
     request = {"id": 1, "task": "find", "image": "a.png", "text": "a", "box": [0, 0, 9, 9], "with": ["pose"]}

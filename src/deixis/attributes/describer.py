@@ -9,6 +9,7 @@ from deixis.attributes.colours import COLOURS, colour_votes
 from deixis.errors import ModelError
 from deixis.geometry import Floats
 from deixis.language.inflection import in_colour
+from deixis.perception.appearance import LOGIT_SCALE
 
 HOLDABLE = (
     "a tennis racket", "a baseball bat", "a golf club", "a ball", "a frisbee", "a skateboard", "a surfboard",
@@ -28,8 +29,6 @@ TEXTS = {
     ],
 }
 """Training embeds these, so that a caption never waits for the text encoder."""
-
-_SCALE = 112.7  # the encoder's own, from a cosine to a logit
 
 
 class Describer:
@@ -63,7 +62,7 @@ class Describer:
         return bool(np.exp(_log_softmax(self._logits(people, "glasses").mean(0)))[:2].sum() > 0.5)
 
     def _logits(self, people: Floats, texts: str) -> Floats:
-        return np.asarray(_SCALE * np.einsum("cw,tw->ct", people, self._weights[texts]))
+        return np.asarray(LOGIT_SCALE * np.einsum("cw,tw->ct", people, self._weights[texts]))
 
 
 def _log_softmax(logits: Floats) -> Floats:

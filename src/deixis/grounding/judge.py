@@ -12,13 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.language import lexicon
+from deixis.perception.appearance import LOGIT_SCALE
 
 WIDTH, STOCK, POPULATION, NUMBERS = 768, 296, 384, 100
 HEADS = ("person", "thing", "name")
 """What a phrase's noun can be."""
 OPINION_FEATURES, FLAGS = 7, 8
 
-SCALE = 112.7  # the encoder's own, from a cosine to a logit
 _TEXT_FEATURES, _KIND_FEATURES, _STANCE_FEATURES, _HIDDEN = 8, 3, 8, 48
 _RIVALS = 16
 _NEVER = -1e4
@@ -101,7 +101,7 @@ class Judge(nn.Module):
         """(people, features): whether they look as the (stances,) mask says, and how their joints agree."""
         if named.sum() != 1:
             return people.new_zeros(len(people), _STANCE_FEATURES)
-        logits = SCALE * people.mean(1) @ self.stances.T
+        logits = LOGIT_SCALE * people.mean(1) @ self.stances.T
         odds = (logits[:, named] - logits[:, ~named].logsumexp(1, keepdim=True)).clamp(-6, 6) / 2
         standing, sitting, lying = named.float()
         bias = (standing - sitting - lying).expand_as(odds)
@@ -109,15 +109,15 @@ class Judge(nn.Module):
 
     def numbers_on(self, people: Tensor) -> Tensor:
         """(people, numbers + 1) probabilities, from (people, crops, width) embeddings."""
-        return (SCALE * people @ self.numbers.T).softmax(2).mean(1)
+        return (LOGIT_SCALE * people @ self.numbers.T).softmax(2).mean(1)
 
     def _text_features(self, people: Tensor, mean: Tensor, texts: Tensor) -> Tensor:
         """(people, texts, features)"""
         logits, stock, usual = (
-            SCALE * a @ b.T for a, b in ((mean, texts), (mean, self.stock), (self.population, texts))
+            LOGIT_SCALE * a @ b.T for a, b in ((mean, texts), (mean, self.stock), (self.population, texts))
         )
         rivals = (texts @ self.stock.T).topk(_RIVALS + 1).indices[:, 1:]  # the nearest may be the text itself
-        by_crop = SCALE * people @ texts.T
+        by_crop = LOGIT_SCALE * people @ texts.T
         features = [
             logits - stock[:, :1],
             logits - stock.logsumexp(1, keepdim=True) + 5,

@@ -50,9 +50,12 @@ def counted_phrases(box: Box, others: Sequence[Box]) -> Iterator[str]:
         before = sum(other.centre < box.centre for other in line)
         for rank, side in sorted([(before + 1, "left"), (len(line) - before + 1, "right")]):
             yield f"the {side}most person" if rank == 1 else f"the {ordinal(rank)} person from the {side}"
-    smaller, higher = (
-        sum(other.area < box.area for other in others),
-        sum(other.centre[1] < box.centre[1] for other in others),
-    )
-    for order, rank in (("smallest", smaller + 1), ("highest", higher + 1)):
-        yield f"the {order} person" if rank == 1 else f"the {ordinal(rank)} {order} person"
+    ahead = {
+        "smallest": sum(other.area < box.area for other in others),
+        "highest": sum(other.centre[1] < box.centre[1] for other in others),
+        "farthest": sum(other.y2 < box.y2 for other in others),
+    }
+    for slip in (0, -1, 1):  # among people who are much alike, a listener may count one out either way
+        for order, count in ahead.items():
+            if 1 <= (rank := count + 1 + slip) <= len(everyone):
+                yield f"the {order} person" if rank == 1 else f"the {ordinal(rank)} {order} person"

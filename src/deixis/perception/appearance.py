@@ -10,6 +10,9 @@ from deixis.geometry import Box, Floats
 from deixis.perception.bodies import Body
 from deixis.perception.crops import crop
 
+LOGIT_SCALE = 112.7
+"""SigLIP's own, from a cosine to a logit."""
+
 _SQUAREST = 0.6  # a crop's shorter side, at least, as a share of its longer
 _MARGIN = 1.1
 _BLUR, _FADE = 0.05, 0.4  # of a crop's side; and of the way to grey

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 
 from deixis.attributes.colours import COLOURS
 from deixis.geometry import Floats
-from deixis.grounding.judge import HEADS, NUMBERS, SCALE, Judge
+from deixis.grounding.judge import HEADS, NUMBERS, Judge
 from deixis.grounding.prompts import ANYONE, prompt
 from deixis.language import lexicon
 from deixis.language.inflection import in_colour
+from deixis.perception.appearance import LOGIT_SCALE
 
 Embed = Callable[[Sequence[str]], Floats]
 
@@ -71,7 +72,7 @@ def learn_words(judge: Judge, embed: Embed) -> None:
 def learn_kinds(judge: Judge, embed: Embed, people: Tensor, nouns: Sequence[str]) -> None:
     """From the encoder's own idea of each kind, towards the nouns that speakers used for these people."""
     allowed = torch.tensor([[kind in lexicon.PERSON_NOUNS[noun] for kind in lexicon.KINDS] for noun in nouns])
-    prior = SCALE * torch.from_numpy(embed([prompt(kind) for kind in lexicon.KINDS]))
+    prior = LOGIT_SCALE * torch.from_numpy(embed([prompt(kind) for kind in lexicon.KINDS]))
     fit_linear(judge.kinds, people, allowed, prior, 1e-3)
 
 
