@@ -143,4 +143,5 @@ def test_no_picture_or_answer_is_kept(cli, folder, model):
         tracemalloc.stop()
         return most
 
+    peak(1)  # the first phrase loads the word forms
     assert (peak(600) - peak(100)) / 500 < 1500  # bytes: the request, but not its answer of 2,000

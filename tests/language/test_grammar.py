@@ -10,7 +10,7 @@ from deixis.language.tree import Unreadable
 READINGS = """
 the woman in red on the left | woman in red [place: left]
 the person without a hat | person [not: with a hat]
-people w/o hats | all x person [not: with hats]
+people w/o hats | every person [not: with hats]
 man no hat on left | man [place: left] [not: with hat]
 the one who isn't wearing glasses and is holding a kite | person holding a kite [not: wearing glasses]
 the woman who is not in white or pink | woman [not: in white] [not: in pink]
@@ -22,8 +22,8 @@ the person who is not on the left | person [not: person [place: left]]
 the man not standing next to the woman | man [not: next to: woman]
 the man, not the woman | man [not: woman]
 the man in a hat but no coat | man in a hat [not: with coat]
-Everyone except the man! | all x person [except: man]
-everybody but the bride and the groom | all x person [except: bride + groom]
+Everyone except the man! | every person [except: man]
+everybody but the bride and the groom | every person [except: bride + groom]
 the man in a hat and a scarf | man in a hat and a scarf
 the man in red and the woman next to him | man in red + woman [next to: man in red]
 the black and white shirt | black and white shirt
@@ -31,14 +31,17 @@ all three men | 3 x man
 both of the women | 2 x woman
 one of the men | man
 the tallest of the three girls | girl [tallest]
-the surgeons | all x surgeon
-the firemen | all x fireman
-the waitresses | all x waitress
+whoever is closest to the camera | whoever [nearest]
+the people on either side of the bride | every person [next to: bride]
+the one in the middle of the front row | person [place: middle] [row: front]
+the surgeons | every surgeon
+the firemen | every fireman
+the waitresses | every waitress
 the team captain | team captain
-the female players | all x female player
-every man | all x man
-all the people in the picture | all x person
-the man next to the kids | man [next to: all x kid]
+the female players | every female player
+every man | every man
+all the people in the picture | every person
+the man next to the kids | man [next to: every kid]
 the girl's head | girl head
 girls head | girl head
 black trousers | black trousers
@@ -79,7 +82,7 @@ the man whose shirt says "no fear" | man [writing: no fear]
 the man named Bill | man [writing: bill]
 die Frau rechts | woman [place: right]
 l'homme en bleu à gauche | l'homme en bleu [place: left]
-las mujeres | all x woman
+las mujeres | every woman
 中间的男人 | man [place: middle]
 右の女性 | woman [place: right]
 """

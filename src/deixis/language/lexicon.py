@@ -74,8 +74,8 @@ PERSON_NOUNS = {
     noun: frozenset(kinds.split(", ")) if kinds else frozenset(KINDS)
     for noun, kinds in _by_word(
         {
-            "": "person one someone somebody anyone anybody everyone everybody human individual figure "
-            "player athlete friend colleague student worker teenager teen",
+            "": "person one whoever someone somebody anyone anybody everyone everybody human individual "
+            "figure player athlete friend colleague student worker teenager teen",
             "man": "man guy dude gentleman bloke fellow father dad husband grandfather grandpa",
             "woman": "woman lady gal mother mom mum wife grandmother grandma granny",
             "man, woman": "adult grownup parent",
@@ -88,7 +88,7 @@ PERSON_NOUNS = {
     ).items()
 }
 """The commonest words for a person, each with the `KINDS` that it may be said of."""
-PLAIN_NOUNS = _words("person one someone somebody human individual figure man guy dude woman lady")
+PLAIN_NOUNS = _words("person one whoever someone somebody human individual figure man guy dude woman lady")
 """Those that say no more than their kinds do."""
 
 COLLECTIVES = {"team": "player"} | dict.fromkeys(
@@ -173,7 +173,8 @@ DEGREES = _by_word(
 
 RELATIONS = _by_wording(
     {
-        "next to": "next to, beside, near, near to, close to, alongside, adjacent to",
+        "next to": "next to, beside, near, near to, close to, alongside, adjacent to, "
+        "on either side of, on both sides of",
         "in front of": "in front of, infront of, ahead of",
         "behind": "behind, in back of",
         "above": "above",

@@ -43,7 +43,7 @@ _TERMINALS = {
     "HEDGE": r"can not|not (?:all|fully|completely|entirely|quite|sure)",  # these rule nobody out
     "NOT": rf"(?:not|never|neither|non)"
     rf"(?: {any_of(known.POSTURES)}(?= (?:next|beside|behind|near|between)\b))?",
-    "ROW": rf"{_TOWARDS}?(?:the )?(?:front|back|top|bottom|last|rear|{_ORDINAL}) row",
+    "ROW": rf"(?:of )?{_TOWARDS}?(?:the )?(?:front|back|top|bottom|last|rear|{_ORDINAL}) row",
     "DEGREE": rf"(?:closest|nearest|closer|nearer)(?: to)? {_VIEWER}"
     rf"|(?:furthest|farthest|further|farther)(?: away)? from {_VIEWER}|(?:furthest|farthest) away"
     rf"|middle(?=(?: one)? of (?:the )?(?:three|five|3|5)\b)",
@@ -56,7 +56,8 @@ _TERMINALS = {
     "ORDINAL": rf"(?:{_ORDINAL} (?:to |from )?|next to )last|last"
     rf"|{_ORDINAL}(?! base)|{_NUMBER}(?= (?:in )?from\b)",
     "EXTREME": rf"{_TOWARDS}?{_FAR}{_TOWARDS}?(?:the )?{_PLACES}",
-    "PLACE": rf"{_TOWARDS}(?:the |my |your |our )?{_PLACES}(?! (?:seat|of)\b)|(?:on|to) (?:his|her) {_SIDE}",
+    "PLACE": rf"{_TOWARDS}(?:the |my |your |our )?{_PLACES}(?! (?:seat|of(?! the \w+ row))\b)"
+    rf"|(?:on|to) (?:his|her) {_SIDE}",
     "BARE_PLACE": rf"{_PLACES}(?! (?:of|to|turned)\b)",
     "PARTITIVE": rf"(?:out )?of(?= (?:the|these|those|them|all|{_NUMBER})\b)",
     "ALL": r"(?:all|every|each|both)(?: of)?|(?:group|bunch|crowd|line|row) of",

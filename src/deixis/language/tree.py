@@ -53,7 +53,15 @@ class Description:
     def is_bare(self) -> bool:
         """Whether it says nothing of how they look, as "the person on the left" does not."""
         says_nothing = not (self.qualifiers or self.modifiers or self.original)
-        return says_nothing and self.noun in (None, "person", "human", "individual", "someone", "somebody")
+        return says_nothing and self.noun in (
+            None,
+            "person",
+            "human",
+            "individual",
+            "someone",
+            "somebody",
+            "whoever",
+        )
 
     @property
     def text(self) -> str:
@@ -161,7 +169,7 @@ class Referent:
         return self.several and not self.count and says_nothing
 
     def __str__(self) -> str:
-        number = f"{self.count or 'all'} x " * self.several
+        number = (f"{self.count} x " if self.count else "every ") * self.several
         said = self.description
         number += "person " * bool(said.modifiers and not said.head)
         notes = (f"[{each}]" for each in (*self.conditions, self.ranking) if each)
