@@ -1,5 +1,6 @@
 """All that is known of one picture. Each network runs when first needed, and once only."""
 
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
@@ -51,11 +52,14 @@ class Perception:
         self._networks = networks
         self._bodies: dict[tuple[Box, Quality], Body] = {}
         self._results: dict[Hashable, Any] = {}
+        # Two threads would each run a network on one person, and in int8 get results that differ a little.
+        self._turn = threading.RLock()
 
     def cached(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Keep what a task works out from this picture, for the next question about it."""
-        if key not in self._results:
-            self._results[key] = compute()
+        with self._turn:
+            if key not in self._results:
+                self._results[key] = compute()
         result: Value = self._results[key]
         return result
 
@@ -83,9 +87,10 @@ class Perception:
 
     def bodies(self, boxes: Sequence[Box], quality: Quality = Quality.DETAILED) -> list[Body]:
         """One estimate for each box. Those that are new are made in one batch."""
-        if new := [box for box in dict.fromkeys(boxes) if (box, quality) not in self._bodies]:
-            estimates = self._networks.body.estimate(self.picture, new, quality)
-            self._bodies |= {(box, quality): body for box, body in zip(new, estimates, strict=True)}
+        with self._turn:
+            if new := [box for box in dict.fromkeys(boxes) if (box, quality) not in self._bodies]:
+                estimates = self._networks.body.estimate(self.picture, new, quality)
+                self._bodies |= {(box, quality): body for box, body in zip(new, estimates, strict=True)}
         return [self._bodies[box, quality] for box in boxes]
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
@@ -125,13 +130,16 @@ class Perception:
         subjects: Sequence[Value],
     ) -> Floats:
         encoder = self._networks.encoder
-        if new := {
-            box: each for box, each in zip(boxes, subjects, strict=True) if (cut, box) not in self._results
-        }:
-            embeddings = encoder.embed_pictures(
-                [cut(self.picture, each, encoder.side) for each in new.values()]
-            )
-            self._results |= {(cut, box): each for box, each in zip(new, embeddings, strict=True)}
+        with self._turn:
+            if new := {
+                box: each
+                for box, each in zip(boxes, subjects, strict=True)
+                if (cut, box) not in self._results
+            }:
+                embeddings = encoder.embed_pictures(
+                    [cut(self.picture, each, encoder.side) for each in new.values()]
+                )
+                self._results |= {(cut, box): each for box, each in zip(new, embeddings, strict=True)}
         return np.stack([self._results[cut, box] for box in boxes])
 
     def parts(self, body: Body) -> Parts:
