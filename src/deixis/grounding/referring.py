@@ -43,9 +43,9 @@ def candidate_phrases(attributes: Mapping[str, str], box: Box, others: Sequence[
 
 
 def counted_phrases(box: Box, others: Sequence[Box]) -> Iterator[str]:
-    """Their place in line from either side, and then by size, which counts those in the background too."""
-    everyone = [box, *others]
-    noticed = [other for other in others if other.area >= _NOTICED * max(each.area for each in everyone)]
+    """Their place in line from either side, then by size, height and depth, which count the background too."""
+    largest = max(each.area for each in (box, *others))
+    noticed = [other for other in others if other.area >= _NOTICED * largest]
     for line in (noticed, others) if len(noticed) < len(others) else (others,):
         before = sum(other.centre < box.centre for other in line)
         for rank, side in sorted([(before + 1, "left"), (len(line) - before + 1, "right")]):
@@ -55,7 +55,5 @@ def counted_phrases(box: Box, others: Sequence[Box]) -> Iterator[str]:
         "highest": sum(other.centre[1] < box.centre[1] for other in others),
         "farthest": sum(other.y2 < box.y2 for other in others),
     }
-    for slip in (0, -1, 1):  # among people who are much alike, a listener may count one out either way
-        for order, count in ahead.items():
-            if 1 <= (rank := count + 1 + slip) <= len(everyone):
-                yield f"the {order} person" if rank == 1 else f"the {ordinal(rank)} {order} person"
+    for order, count in ahead.items():
+        yield f"the {ordinal(count + 1)} {order} person" if count else f"the {order} person"
