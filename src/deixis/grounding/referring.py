@@ -43,7 +43,7 @@ def candidate_phrases(attributes: Mapping[str, str], box: Box, others: Sequence[
 
 
 def counted_phrases(box: Box, others: Sequence[Box]) -> Iterator[str]:
-    """Their place in line from either side, then by size, height and depth, which count the background too."""
+    """Their place in line from either side; then by size, height and depth, which count everyone."""
     largest = max(each.area for each in (box, *others))
     noticed = [other for other in others if other.area >= _NOTICED * largest]
     for line in (noticed, others) if len(noticed) < len(others) else (others,):
