@@ -38,7 +38,9 @@ def difference(first, second):
 )
 def test_formats_and_modes(tmp_path, name, mode, options):
     (CLEAN.quantize() if mode == "P" else CLEAN.convert(mode)).save(tmp_path / name, **options)
-    assert difference(read_image(tmp_path / name), CLEAN) < 4
+    picture = read_image(tmp_path / name)
+    assert difference(picture, CLEAN) < 4
+    assert (type(picture), picture.info, picture.resize((8, 4)).size) == (Image.Image, {}, (8, 4))
 
 
 def test_heic_with_a_rotation():

@@ -123,8 +123,7 @@ def _from_array(pixels: NDArray[np.uint8]) -> Image.Image:
     if pixels.dtype != np.uint8 or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))):
         raise InputError(f"a picture array is uint8 (height, width, 3), not {pixels.dtype} {pixels.shape}")
     _check_size(pixels.shape[1], pixels.shape[0], "the picture")
-    # Pillow may share the array's memory, and a camera loop will write its next frame there.
-    return _to_srgb(Image.fromarray(pixels.copy()))
+    return _to_srgb(Image.fromarray(pixels))
 
 
 @contextmanager
@@ -179,8 +178,8 @@ def _to_srgb(picture: Image.Image) -> Image.Image:
             picture = (
                 ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB") or picture
             )
-    if picture.mode != "RGB":
-        picture = picture.convert("RGB")
+    # A copy even if it is RGB: a decoder still reads its picture's `info`, and an array may be written again.
+    picture = picture.convert("RGB")
     picture.info = {}  # so that no location or stale orientation reaches a drawing
     return picture
 
