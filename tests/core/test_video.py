@@ -32,7 +32,7 @@ def film(path, codec="libx264", *, picture=CLEAN, frames=10, start=0, sound=None
             output.mux(video.encode(frame))
         output.mux(video.encode())
         if audio:
-            tone = np.tile(0.3 * np.sin(np.arange(seconds * 48000) / 9), (audio.channels, 1))
+            tone = np.tile(0.3 * np.sin(np.arange(seconds * 48000) / 9), (audio.codec_context.channels, 1))
             samples = av.AudioFrame.from_ndarray(tone.astype(np.float32), "fltp", layout)
             samples.sample_rate, samples.pts = 48000, 48000 * start
             output.mux([*audio.encode(samples), *audio.encode()])
@@ -53,6 +53,14 @@ def times(path):
 def test_hdr_has_its_ordinary_colours(name):
     picture = next(read_frames(HERE / name)).picture if name.endswith("mov") else read_image(HERE / name)
     assert difference(picture) < 9  # unconverted, 20 or more
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    path = film(tmp_path / "a.avi", "mpeg4")
+    whole = path.read_bytes()
+    assert b"Lavf" in whole  # the muxer's name, in a tag
+    path.write_bytes(whole.replace(b"Lavf", "café".encode("latin-1")))
+    assert len(times(path)) == 10
 
 
 def test_untagged_hd_is_bt709(tmp_path):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
 import numpy as np
@@ -27,6 +27,8 @@ ROUNDING = 6e-4
 
 # Listed, because some of FFmpeg's other readers (playlists) open further files and network addresses.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,gif", "protocol_whitelist": "none"}
+# Before version 19, PyAV refuses a file whose title or other tags are not UTF-8, unless it is told not to.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _MISSING_SECONDS = 1.0  # declared lengths are rough, so only a larger shortfall means a cut-off file
 _LONGEST_GAP = 10.0  # seconds; as in FFmpeg, a longer one in a transport stream is a join
 _UNTAGGED = 2  # a colour space, in ITU-T H.273
@@ -138,7 +140,7 @@ def _decode(path: StrPath) -> Iterator[tuple[float, av.VideoFrame, float]]:
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream):
             raise InputError(f"{path} has no video in it")
-        if stream.width * stream.height > MAX_PIXELS:
+        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
             raise InputError(f"{path} has frames over the limit of {MAX_PIXELS // 10**6} megapixels")
         # Threads stay at the default, by slice: with threads by frame, FFmpeg drops decoding errors.
         clock, reached = _Clock(container, stream), 0.0
@@ -187,7 +189,7 @@ def open_media(path: StrPath) -> Iterator[InputContainer]:
     """Open a local file, and report whatever FFmpeg raises inside the block as a fault of that file."""
     with open_input(path) as file:
         try:
-            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+            container = av.open(file, "r", container_options=_OPTIONS, **_ANY_TAGS)
         except (av.FFmpegError, OSError):
             raise InputError(
                 f"{path} is cut off or is not an MP4, MOV, MKV, WebM, AVI, WMV, MPEG or GIF video"
@@ -215,7 +217,7 @@ def _upright(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return picture
     # A point (x, y) is shown at (a x + c y, b x + d y).
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     if abs(b) > abs(a):
         picture, a, d = picture.transpose(Image.Transpose.TRANSPOSE), c, b
     for sign, flip in ((a, Image.Transpose.FLIP_LEFT_RIGHT), (d, Image.Transpose.FLIP_TOP_BOTTOM)):

@@ -51,7 +51,8 @@ def writing_video(
         rate, sounds = None, None
         if source is not None:
             with open_media(source) as container:
-                rate = next((stream.guessed_rate for stream in container.streams.video), None)
+                if guessed := next((stream.guessed_rate for stream in container.streams.video), None):
+                    rate = Fraction(guessed.numerator, guessed.denominator)
                 has_sound = sound and container.streams.audio
             sounds = _sound_from(source, start) if has_sound else None
         writer = VideoWriter(output, CODECS[path.suffix.lower()], rate, sounds, start)
@@ -88,9 +89,10 @@ class VideoWriter:
             np.asarray(picture), ((0, picture.height % 2), (0, picture.width % 2), (0, 0)), "edge"
         )
         if self._tick < 0:
-            self._video.height, self._video.width = pixels.shape[:2]
-            self._video.pix_fmt = "yuva420p" if picture.mode == "RGBA" else "yuv420p"
-            self._video.codec_context.colorspace = 6  # BT.601, which the conversion uses; players would guess
+            codec = self._video.codec_context
+            codec.height, codec.width = pixels.shape[:2]
+            codec.pix_fmt = "yuva420p" if picture.mode == "RGBA" else "yuv420p"
+            codec.colorspace = 6  # BT.601, which the conversion uses; players would guess
         frame = av.VideoFrame.from_ndarray(pixels, "rgba" if picture.mode == "RGBA" else "rgb24")
         time -= self._start
         frame.pts = self._tick = max(round(time * _TICKS), self._tick + 1)
