@@ -41,7 +41,7 @@ def photo():
 
 
 def test_the_example_workflow_runs(compact, monkeypatch):
-    monkeypatch.setattr("deixis.apps.comfyui.nodes.load", lambda *_, **__: compact)
+    monkeypatch.setattr("deixis.apps.comfyui.host.load", lambda *_, **__: compact)
     workflow = json.loads(next(FOLDER.glob("example_workflows/*.json")).read_text())
     sources, outputs = {link[0]: link[1:3] for link in workflow["links"]}, {}
     for node in workflow["nodes"]:
@@ -106,19 +106,49 @@ def test_several_people_have_ids_and_one_can_be_picked(compact, photo):
     assert (plain[..., :220].any(), 0 < plain.sum() < grown.sum()) == (False, True)
 
 
-def test_the_host_s_device_memory_progress_and_interrupts_are_obeyed(compact, photo, monkeypatch):
-    manager, utils, load = Mock(), Mock(), Mock(return_value=compact)
-    monkeypatch.setitem(sys.modules, "comfy.model_management", manager)
-    monkeypatch.setitem(sys.modules, "comfy.utils", utils)
-    monkeypatch.setattr("deixis.apps.comfyui.nodes.load", load)
-    for host, chosen, used, frees in (
-        ("cpu", "auto", "cpu", 0),
-        ("mps", "mps", "mps", 1),
-        ("cuda:1", "auto", "cuda:1", 2),
-    ):
-        manager.get_torch_device.return_value = torch.device(host)
-        call("DeixisLoadModel", model="compact", device=chosen)
-        assert (load.call_args.kwargs["device"], manager.free_memory.call_count) == (used, frees)
+@pytest.fixture
+def comfy(compact, monkeypatch):
+    """ComfyUI's modules, with `load` in place of ours."""
+    comfy = Mock(load=Mock(return_value=compact))
+    for name in ("model_management", "model_patcher", "utils"):
+        monkeypatch.setitem(sys.modules, f"comfy.{name}", getattr(comfy, name))
+    monkeypatch.setattr("deixis.apps.comfyui.host.load", comfy.load)
+    monkeypatch.setattr("deixis.apps.comfyui.host.choose_device", torch.device)
+    monkeypatch.setattr("deixis.apps.comfyui.host._PATCHERS", {})
+    return comfy
+
+
+@pytest.mark.parametrize(
+    ("host", "chosen", "used"),
+    [
+        ("cpu", "auto", "cpu"),
+        ("mps", "auto", "cpu"),
+        ("mps", "mps", "mps"),
+        ("cuda:1", "auto", "cuda:1"),
+        ("cuda:1", "cuda", "cuda:1"),
+        ("cuda:1", "cpu", "cpu"),
+    ],
+)
+def test_the_host_s_device_is_used_and_room_is_made_on_it(comfy, host, chosen, used):
+    comfy.model_management.get_torch_device.return_value = torch.device(host)
+    call("DeixisLoadModel", model="compact", device=chosen)
+    freed = [str(each.args[1]) for each in comfy.model_management.free_memory.call_args_list]
+    assert (comfy.load.call_args.kwargs["device"], freed) == (used, [used] * (used != "cpu"))
+
+
+def test_every_node_has_the_host_bring_the_weights_back(comfy, compact, photo):
+    manager, patcher = comfy.model_management, comfy.model_patcher.ModelPatcher
+    manager.get_torch_device.return_value = torch.device("cuda:0")
+    (model,) = call("DeixisLoadModel", model="compact", device="auto")
+    assert list(patcher.call_args.args[0]) == compact.torch_modules
+    people = call("DeixisFind", model=model, image=photo, phrase="the man", best=False)[0]
+    call("DeixisFollow", model=model, image=photo, phrase="the man", fps=24.0)
+    call("DeixisPose", people=people, xinsir=False)
+    assert [each.args for each in manager.load_models_gpu.call_args_list] == [([patcher.return_value],)] * 4
+
+
+def test_progress_is_shown_and_interrupts_are_obeyed(comfy, compact, photo):
+    manager, utils = comfy.model_management, comfy.utils
     manager.throw_exception_if_processing_interrupted.side_effect = [None, KeyboardInterrupt]
     with pytest.raises(KeyboardInterrupt):
         call("DeixisFind", model=compact, image=torch.cat([photo] * 5), phrase="everyone", best=False)

@@ -1,5 +1,6 @@
 """Several pictures at once, and the networks on a device that is not the CPU."""
 
+import gc
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from devices import ELSEWHERE, Elsewhere
+from devices import ELSEWHERE, Elsewhere, is_elsewhere
 from PIL import ImageOps
 
 import deixis
@@ -97,10 +98,32 @@ def test_no_tensor_is_left_on_the_wrong_device(compact, monkeypatch):
     expected = ask(compact)
     monkeypatch.setattr("deixis.runtime.packing._is_x86", lambda _: False)
     with Elsewhere() as device:
-        assert_alike(ask(deixis.load(device=str(ELSEWHERE))), expected)
+        model = deixis.load(device=str(ELSEWHERE))
+        assert_alike(ask(model), expected)
         with pytest.raises(AssertionError, match="two devices"):
             torch.ones(2, device=ELSEWHERE) + torch.ones(2)
     assert device.operations > 1000
+
+
+def test_a_host_can_move_every_weight_off_the_device_and_back(monkeypatch):
+    def ask():
+        (match,) = model.look(TWO_PEOPLE).find("the man in a dark coat", pose=True).matches
+        return match.box, match.pose.keypoints.tolist(), model.look(TWO_PEOPLE)._mask_of(match.box).box
+
+    def bytes_elsewhere():
+        gc.collect()
+        tensors = (each for each in gc.get_objects() if issubclass(type(each), torch.Tensor))
+        return sum(each.nbytes for each in tensors if is_elsewhere(each))
+
+    monkeypatch.setattr("deixis.runtime.packing._is_x86", lambda _: False)
+    with Elsewhere():
+        model = deixis.load(device=str(ELSEWHERE))
+        weights, expected = torch.nn.ModuleList(model.torch_modules), ask()
+        assert bytes_elsewhere() > 10**9
+        weights.to(torch.device("cpu"))
+        assert bytes_elsewhere() <= 2**25  # transformers' own cache of SAM's position codes
+        weights.to(ELSEWHERE)
+        assert ask() == expected
 
 
 @pytest.mark.parametrize("shares_passes", [False, True])

@@ -32,6 +32,7 @@ class Sam:
     def __init__(self, device: torch.device, dtype: torch.dtype, int8: bool = False) -> None:
         self._device, self._dtype = device, dtype
         self._int8 = int8 and dtype == torch.float32  # its layers are too narrow to gain on bfloat16
+        self.modules = nn.ModuleList()
         self._turn = threading.Lock()  # the network keeps the side in itself
 
     @torch.no_grad()
@@ -87,6 +88,7 @@ class Sam:
                 block.attn.qkv = Int8Linear(block.attn.qkv)
             block.mlp = _InPieces(block.mlp, 3)
             block.attn = _InPieces(block.attn, 1)
+        self.modules.append(network)
         return network
 
 

@@ -34,7 +34,7 @@ class Siglip:
     ) -> None:
         """At a `side` of 160 it tells people apart as well as at its own 224, in half the time."""
         self.side, self._settings = side, (device, dtype, int8)
-        self._towers: dict[type, nn.Module] = {}
+        self.modules = nn.ModuleDict()
         self._loading = threading.Lock()
         self._cache = TextCache(self._encode)
         self._pictures = Batcher(self._look, _BATCH, device)
@@ -59,10 +59,10 @@ class Siglip:
 
     def _tower(self, kind: "type[_PictureTower | _TextTower]") -> nn.Module:
         with self._loading:
-            if kind not in self._towers:
+            if (name := kind.__name__) not in self.modules:
                 weights = WeightFile(SIGLIP.fetch("model.safetensors"))
-                self._towers[kind] = kind(weights, self.side, *self._settings).to(self._settings[0])
-            return self._towers[kind]
+                self.modules[name] = kind(weights, self.side, *self._settings).to(self._settings[0])
+            return self.modules[name]
 
 
 class _PictureTower(nn.Module):

@@ -40,6 +40,8 @@ from deixis.results import (
 from deixis.results.requests import check_min_score, check_things
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from deixis.backends.whisper import Listener
     from deixis.tracking.observer import Observer
 
@@ -69,6 +71,8 @@ class Model(ABC):
     """How many pictures it does best to work on at once, each from a thread of its own."""
     shares_passes = False
     """Whether those threads' pictures go through its networks together, as they do on a GPU."""
+    torch_modules: "Sequence[nn.Module]" = ()
+    """Those on its device, for a host that moves them away between jobs. It must move them back."""
 
     def look(self, image: ImageSource) -> "Scene":
         """Take in a picture: a path, a PIL image or a (height, width, 3) uint8 RGB array.

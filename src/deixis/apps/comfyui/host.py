@@ -3,24 +3,40 @@
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import nn
+
+from deixis.models import Model, load
+from deixis.runtime.hardware import choose_device
 
 Item = TypeVar("Item")
 
-_ROOM = 2 * 2**30  # bytes on a GPU, for the weights and one picture's work
+_ROOM = 2 * 2**30  # bytes on a GPU, for one picture's work and the networks that are loaded on first use
+_PATCHERS: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()  # ComfyUI itself holds them only weakly
 
 
-def device() -> str | None:
-    """ComfyUI's, which obeys its `--cpu`. Apple's GPU has never been tried, so it must be asked for."""
+def load_managed(name: str, device: str) -> Model:
+    """A model whose weights ComfyUI moves off the GPU when it needs the room, as it does its own."""
     if (manager := _manager()) is None:
-        return None
-    chosen = manager.get_torch_device()
-    return str(chosen) if chosen.type == "cuda" else "cpu"
+        return load(name, device=None if device == "auto" else device)
+    place = _place(device, manager.get_torch_device())
+    if place.type == "cpu":
+        return load(name, device="cpu")
+    manager.free_memory(_ROOM, choose_device(str(place)))
+    model = load(name, device=str(place))
+    _PATCHERS[model] = sys.modules["comfy.model_patcher"].ModelPatcher(
+        nn.ModuleList(model.torch_modules), load_device=place, offload_device=torch.device("cpu")
+    )
+    make_ready(model)
+    return model
 
 
-def make_room(name: str | None) -> None:
-    """Have ComfyUI unload its own models from that device, as far as is needed."""
-    if (manager := _manager()) and name != "cpu":
-        manager.free_memory(_ROOM, manager.get_torch_device())
+def make_ready(model: Model) -> None:
+    """Have all of its weights back on their device, with room to work. Call it before each use."""
+    if patcher := _PATCHERS.get(model):
+        _manager().load_models_gpu([patcher], memory_required=_ROOM, force_full_load=True)
 
 
 def watched(items: Iterable[Item], total: int) -> Iterator[Item]:
@@ -37,6 +53,13 @@ def watched(items: Iterable[Item], total: int) -> Iterator[Item]:
             manager.throw_exception_if_processing_interrupted()
     finally:
         manager.soft_empty_cache()
+
+
+def _place(device: str, hosts: torch.device) -> torch.device:
+    """`auto` obeys ComfyUI's `--cpu`. Apple's GPU has never been tried, so it must be asked for."""
+    if device == "auto":
+        device = "cuda" if hosts.type == "cuda" else "cpu"
+    return hosts if device == hosts.type else torch.device(device)  # to ComfyUI, cuda is not cuda:0
 
 
 def _manager() -> Any:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from deixis.errors import InputError
 from deixis.export import draw_controlnet, to_cutout, to_mask, to_openpose
 from deixis.export.masks import MOST_PIXELS, Selection
 from deixis.media.images import read_image
-from deixis.models import Model, Scene, load
+from deixis.models import Model, Scene
 from deixis.results import Answer, Details, Match
 from deixis.results.drawing import with_notice
 from deixis.samples import TWO_PEOPLE
@@ -34,7 +33,6 @@ _ID = (
     {"default": 0, "min": 0, "max": 9999, "tooltip": "One person, as the preview numbers them; 0 is all."},
 )
 _KEPT_SCENES = 16  # each of some 20 MB
-_DEVICES: WeakKeyDictionary[Model, str | None] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class People:
 
     def having(self, details: Details, id: int) -> list[Answer]:
         """The answers with those details, and of that person alone unless `id` is 0."""
-        host.make_room(_DEVICES.get(self.model))
+        host.make_ready(self.model)
         if self.follow_again and (details.parts or details.things):
             return [_only(answer, id) for answer in self.follow_again(details)]
         seen = host.watched(zip_longest(self.answers, self.scenes), len(self.answers))
@@ -99,10 +97,7 @@ class LoadModel(_Node):
     RETURN_TYPES, RETURN_NAMES = (_MODEL,), ("model",)
 
     def run(self, model: str, device: str) -> tuple[Model]:
-        host.make_room(chosen := host.device() if device == "auto" else device)
-        loaded = load(model.strip(), device=chosen)
-        _DEVICES[loaded] = chosen
-        return (loaded,)
+        return (host.load_managed(model.strip(), device),)
 
 
 class _Finder(_Node):
@@ -141,7 +136,7 @@ class Find(_Finder):
     }
 
     def run(self, model: Model, image: Tensor, phrase: str, best: bool) -> tuple[Any, ...]:
-        host.make_room(_DEVICES.get(model))
+        host.make_ready(model)
         answers: list[Answer] = []
         scenes: list[Scene] = []
         for scene in map(model.look, host.watched(_pictures(image), len(image))):
@@ -168,7 +163,7 @@ class Follow(_Finder):
             )
             return list(host.watched(answers, len(frames)))
 
-        host.make_room(_DEVICES.get(model))
+        host.make_ready(model)
         return self._outputs(People(model, follow(Details(pose=True)), follow_again=follow))
 
 

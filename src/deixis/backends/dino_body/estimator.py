@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from deixis.anatomy import MIRRORED_JOINTS
 from deixis.backends.dino_body.decoding import locate_joints, part_probabilities
@@ -39,6 +39,7 @@ class DinoBody:
     ) -> None:
         network.freeze(device, dtype, int8=int8)
         self._network, self._device = network.to(device), device
+        self.modules = nn.ModuleList([network])
         self._batchers = {
             (size, quality): Batcher(
                 partial(self._look, quality),

@@ -50,6 +50,7 @@ class OwlVit:
             read_weights(path), dtype, partial(prepare, rows=GRID**2, int8=int8)
         ).to(device)
         self._texts = TextTower(read_weights(path), partial(prepare, rows=_MAX_TOKENS, int8=False)).to(device)
+        self.modules = nn.ModuleList([self._pictures, self._texts])
         self._cache = TextCache(self._encode)
         self._regions = Batcher(self._look, _BATCH, device)
 

@@ -33,15 +33,17 @@ def load(source: str | Path, device: str | None, precision: str = "auto") -> Pip
     )
     place = Placement.choose(device, precision)
     detector = OwlVit(*place)
+    networks = networks_of(detector, weights.finder, weights.body, place)
     model = Pipeline(
         name,
-        networks_of(detector, weights.finder, weights.body, place),
+        networks,
         LogicalGrounder(
             Chooser(loaded(GroundingHead(), weights.chooser), detector), loaded(Judge(), weights.judge)
         ),
         Describer(weights.describer),
     )
     model.lanes, model.shares_passes = place.lanes, shares_passes(place.device)
+    model.torch_modules = [each.modules for each in vars(networks).values() if hasattr(each, "modules")]
     return model
 
 

@@ -63,6 +63,7 @@ class RefHCM(Model):
         dtype = fastest_dtype(device, precision)
         self.network = prepare(bundle.network, device, dtype, exact=precision != "auto")
         self.vqvae = None if bundle.vqvae is None else bundle.vqvae.eval().to(device, dtype)
+        self.torch_modules = [each for each in (self.network, self.vqvae) if each is not None]
         self.decoding = DECODINGS[decoding](self.network, self.text)
 
     def find_many(
