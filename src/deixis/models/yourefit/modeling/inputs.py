@@ -49,8 +49,9 @@ class View:
         On each limb lies its unit vector, from the body outward, times its confidence. The channels are
         the rightward, downward, leftward and upward shares, so that max-pooling keeps the direction.
         """
-        fields = Image.new("RGBA", (self.side // 2, self.side // 2))
-        pen, thickness = ImageDraw.Draw(fields), max(2, self.side // 128)
+        # Limbs are drawn by number: to Pillow a fourth channel is opacity, and 0 there is nothing to draw.
+        limbs, values = Image.new("I", (self.side // 2, self.side // 2)), [[0] * AFFINITY_CHANNELS]
+        pen, thickness = ImageDraw.Draw(limbs), max(2, self.side // 128)
         for points, confidence in zip(
             self.to_square(poses[..., :2]) / 2, poses[..., 2].tolist(), strict=True
         ):
@@ -60,9 +61,9 @@ class View:
                 strength, length = min(confidence[start], confidence[end]), abs(complex(x2 - x1, y2 - y1))
                 if strength >= SEEN and length:
                     shares = (x2 - x1, y2 - y1, x1 - x2, y1 - y2)
-                    value = tuple(round(255 * strength * max(share, 0) / length) for share in shares)
-                    pen.line((x1, y1, x2, y2), value, thickness)
-        return np.array(fields)
+                    pen.line((x1, y1, x2, y2), len(values), thickness)
+                    values.append([round(255 * strength * max(share, 0) / length) for share in shares])
+        return np.array(values, np.uint8)[np.asarray(limbs)]
 
     def to_square(self, points: Floats) -> Floats:
         """(..., 2) points of the picture, in the square."""
