@@ -18,11 +18,13 @@ def write_video():
         """`pictures` are RGB arrays, 10 a second unless `times` says otherwise; `sound` is 16 kHz mono."""
         with av.open(str(path), "w", options=options or {}) as container:
             stream = container.add_stream("mpeg4", rate=10)
-            stream.height, stream.width = pictures[0].shape[:2]
-            stream.codec_context.time_base, stream.bit_rate = Fraction(1, 1000), 4_000_000
+            codec = stream.codec_context
+            codec.height, codec.width = pictures[0].shape[:2]
+            codec.time_base, codec.bit_rate = Fraction(1, 1000), 4_000_000
             if rotation:
                 stream.set_display_rotation(rotation)
-            audio = None if sound is None else container.add_stream("aac", 16_000, layout="mono")
+            coder = {"aac_coder": "twoloop"}  # FFmpeg 9's default never returns on speech.ogg
+            audio = None if sound is None else container.add_stream("aac", 16_000, coder, layout="mono")
             for index, pixels in enumerate(pictures):
                 frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
                 frame.pts, frame.time_base = (

@@ -24,10 +24,12 @@ class _Codecs(NamedTuple):
     video: str
     sound: str
     options: dict[str, str]
+    sound_options: dict[str, str]
 
 
-_H264 = _Codecs("libx264", "aac", {"crf": "16", "preset": "veryfast"})
-_VP9 = _Codecs("libvpx-vp9", "libopus", {"crf": "20", "b": "0", "deadline": "realtime", "cpu-used": "8"})
+# FFmpeg 9's default coder for AAC never returns on some sounds. This one was the default until then.
+_H264 = _Codecs("libx264", "aac", {"crf": "16", "preset": "veryfast"}, {"aac_coder": "twoloop"})
+_VP9 = _Codecs("libvpx-vp9", "libopus", {"crf": "20", "b": "0", "deadline": "realtime", "cpu-used": "8"}, {})
 CODECS = {".mp4": _H264, ".mov": _H264, ".mkv": _H264, ".webm": _VP9}
 
 
@@ -75,7 +77,7 @@ class VideoWriter:
         video.time_base = video.codec_context.time_base = Fraction(1, _TICKS)
         video.codec_context.max_b_frames = 0  # reordered frames give a file of uneven times the wrong length
         self._video, self._tick, self._start = video, -1, start
-        self._audio = output.add_stream(codecs.sound, _SOUND_RATE) if sounds else None
+        self._audio = output.add_stream(codecs.sound, _SOUND_RATE, codecs.sound_options) if sounds else None
         self._step, self._sound_time = round(_TICKS / (rate or 30)), 0.0
 
     def add(self, time: float, picture: Image.Image) -> None:
