@@ -93,6 +93,10 @@ class Box(NamedTuple):
         across, down = self.width * factor / 2, self.height * factor / 2
         return Box(x - across, y - down, x + across, y + down)
 
+    def moved(self, shift: ArrayLike) -> "Box":
+        """The box shifted by (x, y)."""
+        return Box(*np.add(self, np.tile(shift, 2)).tolist())
+
     def scaled(self, across: float, down: float) -> "Box":
         """The same in a copy of the picture that is so many times as wide, and as high."""
         return Box(*np.multiply(self, (across, down) * 2).tolist())

@@ -10,25 +10,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops
 from scipy import ndimage
 
 from deixis import Box, FrameAnswer, InputError, Match, Model, Pose
 from deixis.media.video import read_frames
 from deixis.media.video_writer import writing_video
-from deixis.perception import Body
+from deixis.perception import Body, PartMap
 from deixis.samples import TWO_PEOPLE
 from deixis.tracking.appearance import Appearance
 from deixis.tracking.camera import Glimpse
 from deixis.tracking.observer import Observation, Search
 from deixis.tracking.smoothing import smoothed
+from deixis.tracking.trail import Trail
 
 RED, BLUE, TWIN = (200, 0, 0), (0, 0, 200), (201, 0, 0)
 RATE = 20
 
 
 class Rectangles(Model):
-    """Sees each patch of a known colour as a person. "On the left" means the leftmost."""
+    """Sees each patch of a known red and blue as a person. "On the left" means the leftmost."""
 
     name = "rectangles"
 
@@ -44,7 +45,7 @@ class Rectangles(Model):
     def everyone(self, picture):
         pixels, found = np.asarray(picture), []
         for colour in (RED, BLUE, TWIN):
-            for rows, columns in ndimage.find_objects(ndimage.label((pixels == colour).all(2))[0]):
+            for rows, columns in ndimage.find_objects(ndimage.label((pixels == colour)[..., ::2].all(2))[0]):
                 box, appearance = (
                     Box(columns.start, rows.start, columns.stop, rows.stop),
                     Appearance.of(np.array([colour], np.uint8), np.ones((3, 1))),
@@ -88,17 +89,19 @@ class Rectangles(Model):
 
 
 def observation(box, score, appearance):
-    return Observation(box, score, appearance, Body(box, Pose([(*box.centre, 1)] * 17), None), box)
+    body = Body(box, Pose([(*box.centre, 1)] * 17), PartMap(box, np.zeros((20, 1, 1))))
+    return Observation(box, score, appearance, body, box)
 
 
-def film(seconds, *actors, cut_at=99):
-    """Each actor is a colour and a way; later ones pass in front."""
+def film(seconds, *actors, cut_at=99, patterned=False):
+    """Each actor is a colour and a way; later ones pass in front. All wear the same pattern, in green."""
+    pattern = np.random.default_rng(0).integers(0, 256, (25, 10)).repeat(2, 0).repeat(2, 1) * patterned
     for number in range(int(seconds * RATE)):
         t, picture = number / RATE, Image.new("RGB", (300, 80), "grey")
-        pen = ImageDraw.Draw(picture)
-        pen.rectangle((0, 0, 300, 39) if t < cut_at else (0, 40, 300, 80), "white")
+        picture.paste("white", (0, 0, 300, 40) if t < cut_at else (0, 40, 300, 80))
         for colour, way in actors:
-            pen.rectangle((way(t), 15, way(t) + 19, 64), colour)
+            kit = (colour + pattern[..., None] * (0, 1, 0)).astype(np.uint8)
+            picture.paste(Image.fromarray(kit), (int(way(t)), 15))
         yield t, picture
 
 
@@ -188,6 +191,34 @@ def test_a_track_that_goes_on_with_a_teammate_is_put_right_by_their_numbers():
     model.search = with_numbers_hidden
     seen = verdicts(model.track(film(5, (RED, way), (TWIN, lambda t: 280 - way(t))), "left"), way)
     assert (seen[:30], seen[-30:]) == ("t" * 30, "t" * 30)
+
+
+@pytest.mark.parametrize("is_in_front", [True, False])
+@pytest.mark.parametrize(
+    ("way", "other_way"),
+    [
+        (lambda t: 140 - 40 * abs(t - 2), lambda t: 142 + 40 * abs(t - 2)),
+        (lambda t: 140 - 40 * max(t - 2, 0), lambda t: 140 + 40 * max(2 - t, 0)),
+    ],
+    ids=["both turn back", "one takes the other's place"],
+)
+def test_teammates_are_not_swapped_where_their_paths_look_like_a_crossing(way, other_way, is_in_front):
+    actors = [(RED, way), (TWIN, other_way)][:: -1 if is_in_front else 1]
+    frames = list(film(4, *actors, patterned=True))
+    seen = verdicts(Rectangles().track(frames, "left"), way)
+    assert ("X" in seen, seen[:25], seen[-20:]) == (False, "t" * 25, "t" * 20)
+    answers = list(Rectangles().track(frames, "everyone"))
+    assert [ids_of(answers[:25] + answers[-20:], each) for each in (way, other_way)] == [{1}, {2}]
+
+
+@given(st.integers(-30, 30), st.integers(-30, 30))
+def test_a_trail_moves_with_someone_until_they_are_covered(across, down):
+    photo, box = Image.open(TWO_PEOPLE), Box(520, 120, 700, 400)
+    trail, moved = Trail(photo, observation(box, 1, None).body), ImageChops.offset(photo, across, down)
+    assert trail.carry(moved, np.array([across, down]) / 2) == pytest.approx((across, down), abs=0.5)
+    shares = [trail.share_on(observation(box.moved((x, down)), 1, None).body) for x in (across, -300)]
+    assert shares == [1, 0]
+    assert (trail.carry(ImageChops.offset(photo, 480, 0), np.zeros(2)), bool(trail)) == (None, False)
 
 
 def test_after_a_cut_place_counts_for_nothing():

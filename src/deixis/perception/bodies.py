@@ -11,7 +11,7 @@ from PIL import Image
 
 from deixis.anatomy import PART
 from deixis.geometry import Box, Floats, cell_shares
-from deixis.perception.crops import Size, crop, to_picture
+from deixis.perception.crops import Size, crop, marked_at, to_picture
 from deixis.results import Parts, Pose
 
 
@@ -53,6 +53,10 @@ class PartMap:
     def own_in(self, bounds: Box, size: Size) -> NDArray[np.bool_]:
         """The same as `own` on another grid."""
         return self._sampled(1 - self.probabilities[0], bounds, size) > 0.5
+
+    def holds(self, points: Floats) -> NDArray[np.bool_]:
+        """(n,): which of these (n, 2) points of the picture are this person's."""
+        return marked_at(self.own, self.bounds, points)
 
     def resampled(self, bounds: Box, size: Size) -> "PartMap":
         """The same on another grid. Beyond this one's bounds, nothing is theirs."""

@@ -36,3 +36,10 @@ def crop_box(box: Box, bounds: Box, size: Size) -> NDArray[np.bool_]:
 def to_picture(shares: Floats, bounds: Box) -> Floats:
     """(..., 2) points that run from 0 to 1 across and down a crop, in the picture's pixels."""
     return np.asarray(bounds[:2] + shares * (bounds.width, bounds.height))
+
+
+def marked_at(mask: NDArray[np.bool_], bounds: Box, points: Floats) -> NDArray[np.bool_]:
+    """(n,): a mask over `bounds`, read at (n, 2) points of the picture. Beyond it, nothing is marked."""
+    size = mask.shape[::-1]
+    columns, rows = np.floor((points - bounds[:2]) / bounds.xywh[2:] * size).clip(-1, size).astype(int).T
+    return np.asarray(np.pad(mask, 1)[rows + 1, columns + 1])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from deixis.anatomy import PART, PART_GROUPS
 from deixis.geometry import Box, Floats
 from deixis.perception.bodies import Body, PartMap
-from deixis.perception.crops import to_picture
+from deixis.perception.crops import marked_at, to_picture
 from deixis.perception.outlines import Outlining, Prompt
 from deixis.results import SURE, Point
 
@@ -34,8 +34,8 @@ def refined(body: Body, window: Box, outline: Outlining) -> PartMap:
         return body.parts
 
     surest = [joint for joint in np.argsort(-body.pose.confidence) if body.pose.confidence[joint] >= SURE]
-    inner = _depth(own) > 2
-    points = [(x, y) for x, y in body.pose.xy[surest].tolist() if _holds(inner, window, (x, y))]
+    joints = body.pose.xy[surest]
+    points = [(x, y) for x, y in joints[marked_at(_depth(own) > 2, window, joints)].tolist()]
     elsewhere = probabilities[0].clip(0.002, 0.998)
     prompt = Prompt(
         body.box, points[:: max(1, len(points) // _JOINTS)][:_JOINTS], np.log((1 - elsewhere) / elsewhere)
@@ -84,11 +84,6 @@ def _specks(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def _depth(mask: NDArray[np.bool_]) -> Floats:
     """In cells, from each to the nearest one outside."""
     return np.asarray(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3), np.float32).clip(max=_CELLS)
-
-
-def _holds(mask: NDArray[np.bool_], window: Box, point: Point) -> bool:
-    column, row = np.floor(np.subtract(point, window[:2]) / window.xywh[2:] * mask.shape[::-1]).astype(int)
-    return bool(0 <= row < mask.shape[0] and 0 <= column < mask.shape[1] and mask[row, column])
 
 
 def _iou(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -35,9 +36,16 @@ def associate(
 ) -> dict[Track, Observation | None]:
     """A search's people, given to the tracks. None is for one who is there, but not clearly which."""
     placed = [track for track in tracks if track.motion]
-    costs = np.reshape(
-        [_cost(track, each, time, size) for track in placed for each in people], (len(placed), len(people))
-    )
+    owners = {each: _owners(each, placed, time) for each in people}
+    accounted_for = {track for theirs in owners.values() for track in theirs}
+    people = [each for each in people if not _are_several(owners[each])]
+
+    def cost(track: Track, person: Observation) -> float:
+        if any(map(track.is_not, owners[person])):
+            return math.inf
+        return _cost(track, person, set(track.others) - accounted_for, time, size)
+
+    costs = np.reshape([cost(track, each) for track in placed for each in people], (len(placed), len(people)))
     total, pairs = _cheapest(costs)
     found: dict[Track, Observation | None] = {}
     for row, column in pairs.items():
@@ -46,6 +54,7 @@ def associate(
         without[row, column] = math.inf
         is_clear = track.id is None or _cheapest(without)[0] - total >= _MARGIN
         found[track] = person if is_clear or track.has_number_of(person) else None
+    found = dict.fromkeys(accounted_for) | found
     for track in tracks:
         if track.id and not found.get(track) and not track.in_sight:
             # Someone who has a track of their own may still be them, unless the two were once seen apart.
@@ -59,6 +68,7 @@ def associate(
     return found | _by_elimination(
         [each for each in placed if each not in found],
         [each for each in people if each not in found.values()],
+        accounted_for,
         time,
         size,
     )
@@ -71,7 +81,7 @@ def has_strayed(track: Track, people: Sequence[Observation], time: float) -> boo
     expected = track.motion.expected(time)
     there = max(people, key=lambda each: expected.iou(each.box))
     return (
-        _has_look_alike(track, there)
+        _has_look_alike(track, there, track.others)
         and track.has_number_of(there) is False
         and any(_bears_number(track, each) for each in people)
     )
@@ -80,7 +90,7 @@ def has_strayed(track: Track, people: Sequence[Observation], time: float) -> boo
 def confirmed(
     followed: Mapping[Track, Observation],
     known: Mapping[Track, Observation],
-    everyone: Iterable[Track],
+    everyone: Sequence[Track],
     time: float,
 ) -> dict[Track, Observation]:
     """Of those who were looked for where they should be, the ones who are there. `known` are settled."""
@@ -91,17 +101,21 @@ def confirmed(
 
     def is_them(track: Track, seen: Observation) -> bool:
         assert track.motion is not None
+        if seen.score < _PRESENT:
+            return False
+        owners = _owners(seen, {track, *everyone}, time)
+        if owners == [track]:
+            return track.similarity(seen.appearance) >= UNBROKEN
+        if track not in owners and (any(map(track.is_not, owners)) or track.has_trail):
+            return False
         near = [other for other, box in expected.items() if box.iou(seen.box) > 0.3]
         rivals = [other for other in near if other in track.others]
         rivals += [
-            other
-            for other, theirs in placed.items()
-            if other is not track and (other.id or other in track.others) and _is_one_body(seen, theirs)
+            other for other, theirs in placed.items() if track.is_not(other) and _is_one_body(seen, theirs)
         ]
         own = track.gallery.similarity(seen.appearance)
         return (
-            seen.score >= _PRESENT
-            and track.motion.gating_distance(seen.box, time) < FAR
+            track.motion.gating_distance(seen.box, time) < FAR
             and track.similarity(seen.appearance) >= (STILL_THEM if near else UNBROKEN)
             and (own >= UNBROKEN or not track.misses)  # or it could drift, a little each frame, onto a tree
             and all(own >= other.gallery.similarity(seen.appearance) + _CLEARLY for other in rivals)
@@ -110,7 +124,16 @@ def confirmed(
     return {track: seen for track, seen in followed.items() if is_them(track, seen)}
 
 
-def _cost(track: Track, person: Observation, time: float, size: tuple[int, int]) -> float:
+def _owners(person: Observation, tracks: Iterable[Track], time: float) -> list[Track]:
+    return [track for track in tracks if track.trails_to(person, time)]
+
+
+def _are_several(tracks: Sequence[Track]) -> bool:
+    """If their trails lead to one body, it is two who overlap, and have been taken for one."""
+    return any(first.is_not(second) for first, second in combinations(tracks, 2))
+
+
+def _cost(track: Track, person: Observation, rivals: Set[Track], time: float, size: tuple[int, int]) -> float:
     assert track.motion is not None
     distance = track.motion.gating_distance(person.box, time)
     if distance >= FAR:
@@ -118,22 +141,27 @@ def _cost(track: Track, person: Observation, time: float, size: tuple[int, int])
     similarity, is_recent = track.similarity(person.appearance), abs(time - track.seen_at) < _MOMENT
     if similarity < (UNBROKEN if track.in_sight and is_recent else STILL_THEM):
         return math.inf
-    if track.id and not track.in_sight and not _may_resume(track, person, time, size):
+    if track.id and not track.in_sight and not _may_resume(track, person, rivals, time, size):
         return math.inf
-    return distance + _APPEARANCE_WEIGHT * (1 - similarity)
+    # Their latest look lets a match in, but does not rank it: it may have slid onto a neighbour.
+    return distance + _APPEARANCE_WEIGHT * (1 - max(track.gallery.similarity(person.appearance), STILL_THEM))
 
 
-def _may_resume(track: Track, person: Observation, time: float, size: tuple[int, int]) -> bool:
+def _may_resume(
+    track: Track, person: Observation, rivals: Set[Track], time: float, size: tuple[int, int]
+) -> bool:
     """Whether a lost track may go on with someone who is near where it was heading."""
     assert track.motion is not None
+    if person.score < LIKELY:  # as in ByteTrack: it is too often a piece of whoever hides them
+        return False
     similarity, is_recent = track.gallery.similarity(person.appearance), abs(time - track.seen_at) < _MOMENT
     has_left = not is_recent and not 0 < track.motion.expected(time).centre[0] < size[0]
     is_doubtful = similarity < max(_needed(track, time), THEM_AGAIN if has_left else 0)
-    if _has_look_alike(track, person):
+    if _has_look_alike(track, person, track.others):
         if track.has_number_of(person) is False:
             return False
         is_doubtful |= has_left or any(
-            other.gallery.similarity(person.appearance) > similarity + _CLEARLY for other in track.others
+            other.gallery.similarity(person.appearance) > similarity + _CLEARLY for other in rivals
         )
     return not is_doubtful or _bears_number(track, person)
 
@@ -154,13 +182,17 @@ def _recognised(track: Track, people: Sequence[Observation], time: float) -> Obs
         return same_number[0]
     needed = max(THEM_AGAIN, _needed(track, time))
     match [each for each in alike if numbers[each] is None]:
-        case [best, *rest] if likeness[best] >= needed and not _has_look_alike(track, best):
+        case [best, *rest] if likeness[best] >= needed and not _has_look_alike(track, best, track.others):
             return best if all(likeness[best] >= likeness[each] + _CLEARLY for each in rest) else None
     return None
 
 
 def _by_elimination(
-    tracks: Sequence[Track], people: Sequence[Observation], time: float, size: tuple[int, int]
+    tracks: Sequence[Track],
+    people: Sequence[Observation],
+    accounted_for: Set[Track],
+    time: float,
+    size: tuple[int, int],
 ) -> dict[Track, Observation]:
     """One person vanished in mid-picture, and one has turned up there who cannot have walked in.
 
@@ -184,7 +216,7 @@ def _by_elimination(
         and abs(time - track.seen_at) < _INTERLUDE
         and _is_inside(person.box, size)
         and track.gallery.similarity(replace(person.appearance, features=None)) >= _SAME_COLOURS
-        and not _has_look_alike(track, person)
+        and not _has_look_alike(track, person, set(track.others) - accounted_for)
     }
 
 
@@ -192,7 +224,7 @@ def _bears_number(track: Track, person: Observation) -> bool:
     return track.gallery.similarity(person.appearance) >= STILL_THEM and bool(track.has_number_of(person))
 
 
-def _has_look_alike(track: Track, person: Observation) -> bool:
+def _has_look_alike(track: Track, person: Observation, others: Iterable[Track]) -> bool:
     """Whether someone who is known to be another looks as much like this person."""
     own = track.gallery.similarity(person.appearance)
 
@@ -201,8 +233,7 @@ def _has_look_alike(track: Track, person: Observation) -> bool:
         return _TEAMMATES if track.gallery.similarity(other.latest) >= THEM_AGAIN else _CLEARLY
 
     return any(
-        other.gallery.similarity(person.appearance) > max(own - margin(other), STILL_THEM)
-        for other in track.others
+        other.gallery.similarity(person.appearance) > max(own - margin(other), STILL_THEM) for other in others
     )
 
 

@@ -5,7 +5,7 @@ their boxes, finds those who were lost, and keeps up with everyone else.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -14,7 +14,7 @@ import numpy as np
 from deixis.geometry import Box, Floats, pairwise_gap, pairwise_inside
 from deixis.media.video import ROUNDING, Frame
 from deixis.tracking.association import THEM_AGAIN, associate, confirmed, has_strayed
-from deixis.tracking.camera import STILL, Glimpse
+from deixis.tracking.camera import Glimpse
 from deixis.tracking.observer import Observation, Observer
 from deixis.tracking.picking import Admission, Pick
 from deixis.tracking.track import Track
@@ -54,7 +54,7 @@ class Crowd:
     def introduce(self, pick: Pick) -> Track:
         """Learn how the picked person and those around them look, but not yet where they are."""
         self.tracks = [Track(each, pick.time) for each in (pick.person, *pick.others)]
-        self._note_apart(dict(zip(self.tracks, (pick.person, *pick.others), strict=True)))
+        _note_apart(dict(zip(self.tracks, (pick.person, *pick.others), strict=True)))
         self._picked = self.tracks[0]
         self._picked.id, self._picked.score = 1, pick.score
         self._forget_places(self.tracks)
@@ -70,7 +70,7 @@ class Crowd:
             track.motion = None
         step.seen = {self._picked: pick.person, **{Track(each, frame.time): each for each in pick.others}}
         self.tracks = [*rest, *step.seen]
-        self._note_apart(step.seen)
+        self._learn(frame, step.seen)
         self._searched = frame.time, frame.number
         return step
 
@@ -87,6 +87,9 @@ class Crowd:
             if track.in_sight:
                 track.followed(found[track], frame.time)
                 step.seen[track] = found[track]
+        spent = {track: step.seen[track] for track in waiting if track.in_sight and not track.has_trail}
+        for track in self._in_the_clear(spent, frame.time):
+            track.mark(frame.picture, spent[track])
         has_lost_one = not all(track.in_sight for track in waiting)
         if (
             may_search
@@ -111,9 +114,9 @@ class Crowd:
         warp = before.warp_to(self._glimpse, [each.box for each in motions]) if before else None
         if warp is None:
             self._forget_places(self.tracks)
-        elif warp is not STILL:
+        else:
             for motion in motions:
-                motion.carry(warp)
+                motion.advance(frame, warp)
         return warp
 
     @staticmethod
@@ -170,7 +173,8 @@ class Crowd:
                 track.detected(detected[track], time)
             else:
                 track.misses += track not in found
-                track.in_sight &= track.id is not None
+                is_in_doubt = track in found and not track.has_trail
+                track.in_sight &= track.id is not None and not is_in_doubt
         # Someone who is unclaimed may be one of those in doubt, or a second box on a person who is known.
         claimed = [each.box for each in (*detected.values(), *step.seen.values())]
         claimed += [
@@ -183,22 +187,24 @@ class Crowd:
                 detected[newcomer := Track(person, time)] = person
                 self.tracks.append(newcomer)
         step.seen |= detected
-        self._note_apart(detected)
+        self._learn(frame, detected)
         if self._admission:
             self._admission.consider(detected, search, is_first=step.warp is None)
         self._forget_the_oldest()
 
-    def _note_apart(self, seen: Mapping[Track, Observation]) -> None:
-        """Where two overlap, each has some of the other's pixels, and they may even be one person."""
-        tracks, boxes = list(seen), [each.box for each in seen.values()]
-        shared = pairwise_inside(boxes, boxes) * (1 - np.eye(len(boxes)))
-        for first, second in combinations(range(len(tracks)), 2):
-            if max(shared[first, second], shared[second, first]) < _APART:
-                tracks[first].others.add(tracks[second])
-                tracks[second].others.add(tracks[first])
-        for track, own in zip(tracks, shared, strict=True):
-            if own.max() < _APART:
-                track.remember(seen[track])
+    def _learn(self, frame: Frame, seen: Mapping[Track, Observation]) -> None:
+        _note_apart(seen)
+        for track in self._in_the_clear(seen, frame.time):
+            track.remember(seen[track])
+            track.mark(frame.picture, seen[track])
+
+    def _in_the_clear(self, seen: Mapping[Track, Observation], time: float) -> Iterator[Track]:
+        """Those who overlap nobody else, whether seen or hidden, and so have none of their pixels."""
+        boxes = {track: track.motion.expected(time) for track in self.tracks if track.motion}
+        for track, own in seen.items():
+            others = [boxes[each] for each in boxes.keys() - {track} if each in seen or track.is_not(each)]
+            if pairwise_inside(own.box, others).max(initial=0) < _APART:
+                yield track
 
     def _forget_the_oldest(self) -> None:
         gone = [track for track in self.tracks if track.motion is None]
@@ -214,6 +220,16 @@ class Crowd:
         sides = np.minimum(_NEIGHBOURHOOD * motion.size, size)
         corner = np.clip(motion.expected(frame.time).centre - sides / 2, 0, size - sides)
         return Box.around([corner, corner + sides]).clipped(*frame.picture.size)
+
+
+def _note_apart(seen: Mapping[Track, Observation]) -> None:
+    """Two who overlap may yet be one person."""
+    tracks, boxes = list(seen), [each.box for each in seen.values()]
+    shared = pairwise_inside(boxes, boxes)
+    for first, second in combinations(range(len(tracks)), 2):
+        if max(shared[first, second], shared[second, first]) < _APART:
+            tracks[first].others.add(tracks[second])
+            tracks[second].others.add(tracks[first])
 
 
 def follow(

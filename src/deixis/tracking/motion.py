@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from deixis.geometry import Box, Floats
+from deixis.media.video import Frame
+from deixis.tracking.camera import STILL
+from deixis.tracking.trail import Trail
 
 _INERTIA = 0.25  # seconds over which velocity is averaged
 _COASTING = 1.5  # seconds for which an unseen person is taken to keep it
@@ -30,18 +33,23 @@ class Motion:
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
     """Of the box's centre, in pixels a second."""
     observations: int = 1
+    trail: Trail | None = None
+    """While it lasts, it moves the box in every frame, even if nothing else looks at them."""
+    observed_at: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.observed_at = self.time
 
     @property
     def size(self) -> float:
         return max(self.box.width, self.box.height)
 
     def expected(self, time: float) -> Box:
-        shift = self.velocity * np.clip(time - self.time, -_COASTING, _COASTING)
-        return Box(*(self.box + np.tile(shift, 2)).tolist())
+        return self.box.moved(self.velocity * np.clip(time - self.time, -_COASTING, _COASTING))
 
     def gating_distance(self, box: Box, time: float) -> float:
         """How far a box is from the one expected, in place and size; up to about 1 is usual."""
-        expected, unseen = self.expected(time), abs(time - self.time)
+        expected, unseen = self.expected(time), abs(time - self.observed_at)
         wander = _WANDER * (1 if self.observations > 1 else 2)
         apart = (
             np.linalg.norm(np.subtract(box.centre, expected.centre)) / self.size / (_SLACK + wander * unseen)
@@ -53,15 +61,23 @@ class Motion:
         """Whether they could have run or fallen to there."""
         return math.dist(box.centre, self.box.centre) < self.size * (1 + _SPRINT * abs(time - self.time))
 
-    def carry(self, warp: Floats) -> None:
-        """Move with the camera, so that the velocity stays the person's own."""
-        centre = warp @ (*self.box.centre, 1)
-        shift = np.tile(centre - self.box.centre, 2)
-        self.box = Box(*(self.box + shift).tolist()).grown(float(np.hypot(*warp[:, 0])))
+    def advance(self, frame: Frame, warp: Floats) -> None:
+        """Into the next frame: with the camera, so that the velocity stays their own, and along the trail."""
+        start = np.array(self.box.centre)
+        if warp is not STILL:
+            self.box = self.box.moved(warp @ (*start, 1) - start).grown(float(np.hypot(*warp[:, 0])))
+        if self.trail:
+            expected = self.expected(frame.time)
+            if (shift := self.trail.carry(frame.picture, expected.centre - start)) is not None:
+                self._go_to(expected.moved(start + shift - expected.centre), frame.time)
 
     def update(self, box: Box, time: float) -> None:
+        self._go_to(box, time)
+        self.observed_at, self.observations = time, self.observations + 1
+
+    def _go_to(self, box: Box, time: float) -> None:
         if elapsed := time - self.time:
             surprise = common_shift(np.subtract(box, self.expected(time))) / elapsed
             weight = max(1 - np.exp(-abs(elapsed) / _INERTIA), 1 / self.observations)
             self.velocity = self.velocity + weight * surprise
-        self.box, self.time, self.observations = box, time, self.observations + 1
+        self.box, self.time = box, time

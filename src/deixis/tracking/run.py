@@ -94,7 +94,7 @@ class Tracker:
         for later, step in zip(steps[:0:-1], steps[-2::-1], strict=True):
             if later.warp is None or back.motion is None:
                 return
-            back.motion.carry(np.asarray(cv2.invertAffineTransform(later.warp), float))
+            back.motion.advance(step.frame, np.asarray(cv2.invertAffineTransform(later.warp), float))
             if track in step.seen:  # a search saw them, perhaps before they were wanted
                 back.detected(step.seen[track], step.frame.time)
             elif seen := follow(self.observer, step.frame, [back], list(track.others), step.seen).get(back):

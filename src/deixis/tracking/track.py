@@ -6,15 +6,18 @@ from typing import Self
 from weakref import WeakSet
 
 import numpy as np
+from PIL import Image
 
 from deixis.geometry import Box, Floats
 from deixis.tracking.appearance import Appearance, Gallery
 from deixis.tracking.motion import Motion, common_shift
 from deixis.tracking.observer import Observation, Reading
+from deixis.tracking.trail import Trail
 
 _GROWING, _SHRINKING = 0.03, 0.1  # seconds in which an edge of the box follows the outline, each way
 _SETTLING = 1.0  # seconds for which the detector's correction of the outline lasts
 _READINGS, _CHECKS = 4, 3
+_MOSTLY = 0.6  # of a trail's spots
 
 
 class Track:
@@ -63,7 +66,7 @@ class Track:
         error = seen.outline + self._margins - expected
         shift = np.tile(common_shift(error), 2)
         lasting = np.where((error - shift) * (-1, -1, 1, 1) > 0, _GROWING, _SHRINKING)
-        edges = expected + shift + (error - shift) * (1 - np.exp(-abs(time - self.motion.time) / lasting))
+        edges = expected + shift + (error - shift) * (1 - np.exp(-abs(time - self.seen_at) / lasting))
         box = Box(*edges.tolist()).clipped(*size)
         return replace(seen, box=box) if min(box.width, box.height) >= 2 else seen
 
@@ -72,6 +75,30 @@ class Track:
         self.gallery.add(seen.appearance)
         if seen.number:
             self._readings.append(seen.number)
+
+    def mark(self, picture: Image.Image, seen: Observation) -> None:
+        """Begin a new trail. Call it only where nobody overlaps them."""
+        assert self.motion is not None
+        self.motion.trail = Trail(picture, seen.body)
+
+    @property
+    def has_trail(self) -> bool:
+        return bool(self.motion and self.motion.trail)
+
+    def trails_to(self, seen: Observation, time: float) -> bool:
+        """Whether their trail has come unbroken to this very body."""
+        motion = self.motion
+        return bool(
+            motion
+            and motion.trail
+            and motion.time == time
+            and motion.box.iou(seen.box)
+            and motion.trail.share_on(seen.body) >= _MOSTLY
+        )
+
+    def is_not(self, other: "Track") -> bool:
+        """A bystander who was never seen apart from them may yet turn out to be them."""
+        return other is not self and (other.id is not None or other in self.others)
 
     def similarity(self, appearance: Appearance) -> float:
         return max(self.gallery.similarity(appearance), self.latest.similarity(appearance) * self.in_sight)
@@ -94,6 +121,8 @@ class Track:
 
     def _move(self, seen: Observation, time: float) -> None:
         if self.motion:
+            if not self.trails_to(seen, time):
+                self.motion.trail = None
             self.motion.update(seen.box, time)
             self.checks = self.checks if self.in_sight else _CHECKS
         else:
