@@ -38,7 +38,8 @@ def associate(
     placed = [track for track in tracks if track.motion]
     owners = {each: _owners(each, placed, time) for each in people}
     accounted_for = {track for theirs in owners.values() for track in theirs}
-    people = [each for each in people if not _are_several(owners[each])]
+    merged = {each for each in people if _are_several(owners[each])}
+    people = [each for each in people if each not in merged]
 
     def cost(track: Track, person: Observation) -> float:
         if any(map(track.is_not, owners[person])):
@@ -54,7 +55,7 @@ def associate(
         without[row, column] = math.inf
         is_clear = track.id is None or _cheapest(without)[0] - total >= _MARGIN
         found[track] = person if is_clear or track.has_number_of(person) else None
-    found = dict.fromkeys(accounted_for) | found
+    found = {track: None for each in merged for track in owners[each]} | found
     for track in tracks:
         if track.id and not found.get(track) and not track.in_sight:
             # Someone who has a track of their own may still be them, unless the two were once seen apart.
@@ -101,23 +102,21 @@ def confirmed(
 
     def is_them(track: Track, seen: Observation) -> bool:
         assert track.motion is not None
-        if seen.score < _PRESENT:
+        own, owners = track.gallery.similarity(seen.appearance), _owners(seen, {track, *everyone}, time)
+        if seen.score < _PRESENT or (track.misses and own < UNBROKEN):  # or it could drift onto a tree
             return False
-        owners = _owners(seen, {track, *everyone}, time)
         if owners == [track]:
             return track.similarity(seen.appearance) >= UNBROKEN
-        if track not in owners and (any(map(track.is_not, owners)) or track.has_trail):
+        if track not in owners and (track.has_trail or any(map(track.is_not, owners))):
             return False
         near = [other for other, box in expected.items() if box.iou(seen.box) > 0.3]
         rivals = [other for other in near if other in track.others]
         rivals += [
             other for other, theirs in placed.items() if track.is_not(other) and _is_one_body(seen, theirs)
         ]
-        own = track.gallery.similarity(seen.appearance)
         return (
             track.motion.gating_distance(seen.box, time) < FAR
             and track.similarity(seen.appearance) >= (STILL_THEM if near else UNBROKEN)
-            and (own >= UNBROKEN or not track.misses)  # or it could drift, a little each frame, onto a tree
             and all(own >= other.gallery.similarity(seen.appearance) + _CLEARLY for other in rivals)
         )
 
@@ -136,6 +135,8 @@ def _are_several(tracks: Sequence[Track]) -> bool:
 def _cost(track: Track, person: Observation, rivals: Set[Track], time: float, size: tuple[int, int]) -> float:
     assert track.motion is not None
     distance = track.motion.gating_distance(person.box, time)
+    if track.trails_to(person, time):
+        distance = min(distance, FAR / 2)  # their box may have shrunk to a part of them
     if distance >= FAR:
         return math.inf
     similarity, is_recent = track.similarity(person.appearance), abs(time - track.seen_at) < _MOMENT

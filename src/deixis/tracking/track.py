@@ -17,6 +17,7 @@ from deixis.tracking.trail import Trail
 _GROWING, _SHRINKING = 0.03, 0.1  # seconds in which an edge of the box follows the outline, each way
 _SETTLING = 1.0  # seconds for which the detector's correction of the outline lasts
 _READINGS, _CHECKS = 4, 3
+_STRETCH = 0.35  # of similarity
 _MOSTLY = 0.6  # of a trail's spots
 
 
@@ -79,7 +80,7 @@ class Track:
     def mark(self, picture: Image.Image, seen: Observation) -> None:
         """Begin a new trail. Call it only where nobody overlaps them."""
         assert self.motion is not None
-        self.motion.trail = Trail(picture, seen.body)
+        self.motion.trail = Trail(picture, seen.body, knows_pace=self.motion.observations > 1)
 
     @property
     def has_trail(self) -> bool:
@@ -101,7 +102,9 @@ class Track:
         return other is not self and (other.id is not None or other in self.others)
 
     def similarity(self, appearance: Appearance) -> float:
-        return max(self.gallery.similarity(appearance), self.latest.similarity(appearance) * self.in_sight)
+        """Their latest look vouches for a change, but only so far: in two frames it could reach anyone."""
+        known, latest = self.gallery.similarity(appearance), self.latest.similarity(appearance)
+        return max(known, min(latest, known + _STRETCH) * self.in_sight)
 
     def has_number_of(self, seen: Observation) -> bool | None:
         """None unless both can be read. A number that is partly hidden settles nothing."""

@@ -4,6 +4,8 @@ A spot is dropped for good once anything covers it. So those that are left say w
 looks cannot: of two teammates who overlap, the one in front keeps their spots, whichever way they then go.
 """
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +21,14 @@ _PATCH, _SPACING = 11, 4  # pixels of that square: across a spot, and between tw
 _LEVELS = 3  # of Lucas-Kanade's pyramid, above the square itself
 _ROUND_TRIP = 1.0  # pixels by which a spot may miss its start, when it is carried back
 _IN_STEP = 3.0  # pixels by which the moves of two spots on one trunk may differ
+_OFF_PACE = 6.0  # pixels by which a first move may differ from the guess
 _UNCHANGED = 0.7  # the least correlation of a spot with its first look
 
 
 class Trail:
-    def __init__(self, picture: Image.Image, body: Body) -> None:
+    def __init__(self, picture: Image.Image, body: Body, *, knows_pace: bool = False) -> None:
+        """If their pace is known, spots must first keep to it: some may be on a passer-by whom nobody saw."""
+        self._leeway = _OFF_PACE if knows_pace else math.inf
         reach = _WINDOW * max(body.box.width, body.box.height) / 2
         self._window = Box.around(np.add(body.box.centre, [[-reach], [reach]]))
         self._grey = _grey(picture, self._window)
@@ -45,8 +50,9 @@ class Trail:
         moved = _flowed(before, self._grey, self._spots)
         kept = np.linalg.norm(_flowed(self._grey, before, moved) - self._spots, axis=1) < _ROUND_TRIP
         kept &= (_looks(self._grey, moved) * self._looks).sum(1) >= _UNCHANGED
+        kept &= np.linalg.norm(moved - self._spots, axis=1) < self._leeway
         kept[kept] = _in_step((moved - self._spots)[kept])
-        self._spots, self._looks = moved[kept], self._looks[kept]
+        self._spots, self._looks, self._leeway = moved[kept], self._looks[kept], math.inf
         return np.median(self._points - points[kept], 0) if self else None
 
     def share_on(self, body: Body) -> float:
