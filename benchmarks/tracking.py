@@ -68,6 +68,12 @@ SCRIPTS = {
                 None,
             ),
             (
+                "hand over a spot",
+                lambda t: 0.5 - 0.2 * max(t - 2, 0),
+                lambda t: 0.5 + 0.2 * max(2 - t, 0),
+                None,
+            ),
+            (
                 "leave, and the other returns first",
                 lambda t: 0.2 - 0.4 * t if t < 2.8 else 0.4 * (t - 3),
                 lambda t: 0.5 - 0.5 * t if t < 1.5 else 0.45 * (t - 1.9),

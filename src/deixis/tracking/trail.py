@@ -80,7 +80,7 @@ def _flowed(before: np.ndarray, after: np.ndarray, spots: np.ndarray) -> np.ndar
     moved, _, _ = cv2.calcOpticalFlowPyrLK(
         before, after, spots, spots.copy(), winSize=(_PATCH, _PATCH), maxLevel=_LEVELS
     )
-    return moved
+    return np.asarray(moved).clip(0, _SIDE - 1)  # one that was lost may be anywhere
 
 
 def _in_step(moves: Floats) -> NDArray[np.bool_]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 from PIL import Image
 
 from deixis.anatomy import JOINT
@@ -100,4 +99,4 @@ def _carried(hand: Box, before: Sequence[Body], now: Sequence[Body]) -> Box | No
     if not wrists:
         return None
     old_place, new_place = min(wrists, key=lambda wrist: math.dist(wrist[0], hand.centre))
-    return Box(*(hand + np.tile(new_place - old_place, 2)).tolist())
+    return hand.moved(new_place - old_place)

@@ -63,7 +63,7 @@ class View:
                     shares = (x2 - x1, y2 - y1, x1 - x2, y1 - y2)
                     pen.line((x1, y1, x2, y2), len(values), thickness)
                     values.append([round(255 * strength * max(share, 0) / length) for share in shares])
-        return np.array(values, np.uint8)[np.asarray(limbs)]
+        return np.array(values, np.uint8).take(np.asarray(limbs), 0)
 
     def to_square(self, points: Floats) -> Floats:
         """(..., 2) points of the picture, in the square."""
