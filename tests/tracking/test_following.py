@@ -170,6 +170,13 @@ def test_of_teammates_who_both_leave_only_a_number_says_who_is_back(numbers, at_
     assert ("X" in seen, seen[:6], seen[-30:]) == (False, "t" * 6, at_the_end * 30)
 
 
+@pytest.mark.parametrize("comes_at", [1.2, 2])
+def test_a_teammate_who_was_never_seen_before_is_told_by_their_number(comes_at):
+    gone, other = walking(20, -40), walking(-20 - 40 * comes_at, 40)
+    frames = film(comes_at + 2, (RED, gone), (TWIN, other))
+    assert set(verdicts(Rectangles({RED: "23", TWIN: "17"}).track(frames, "left"), gone)[20:]) == {"."}
+
+
 def test_a_track_that_goes_on_with_a_teammate_is_put_right_by_their_numbers():
     """Both turn back where they meet, with their numbers hidden for as long as they are close."""
 

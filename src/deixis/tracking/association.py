@@ -159,12 +159,10 @@ def _may_resume(
     has_left = not is_recent and not 0 < track.motion.expected(time).centre[0] < size[0]
     is_doubtful = similarity < max(_needed(track, time), THEM_AGAIN if has_left else 0)
     if _has_look_alike(track, person, track.others):
-        if track.has_number_of(person) is False:
-            return False
         is_doubtful |= has_left or any(
             other.gallery.similarity(person.appearance) > similarity + _CLEARLY for other in rivals
         )
-    return not is_doubtful or _bears_number(track, person)
+    return _bears_number(track, person) if is_doubtful else track.has_number_of(person) is not False
 
 
 def _needed(track: Track, time: float) -> float:
@@ -218,6 +216,7 @@ def _by_elimination(
         and _is_inside(person.box, size)
         and track.gallery.similarity(replace(person.appearance, features=None)) >= _SAME_COLOURS
         and not _has_look_alike(track, person, set(track.others) - accounted_for)
+        and track.has_number_of(person) is not False
     }
 
 

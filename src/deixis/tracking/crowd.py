@@ -194,9 +194,13 @@ class Crowd:
 
     def _learn(self, frame: Frame, seen: Mapping[Track, Observation]) -> None:
         _note_apart(seen)
-        for track in self._in_the_clear(seen, frame.time):
-            track.remember(seen[track])
-            track.mark(frame.picture, seen[track])
+        clear = set(self._in_the_clear(seen, frame.time))
+        for track in self.tracks:
+            if track in clear:
+                track.remember(seen[track])
+                track.mark(frame.picture, seen[track])
+            else:
+                track.doubt()
 
     def _in_the_clear(self, seen: Mapping[Track, Observation], time: float) -> Iterator[Track]:
         """Those who overlap nobody else, whether seen or hidden, and so have none of their pixels."""

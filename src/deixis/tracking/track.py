@@ -38,7 +38,7 @@ class Track:
         self.misses = 0
         """Searches in a row that have not found them."""
         self.checks = 0
-        """Searches that are still to check their number, since they were lost for a moment."""
+        """Searches that are still to check their number, since they were lost or overlapped."""
         self.fits: list[float] = []
         self.judged_at_size = 0.0
         self._readings: deque[Reading] = deque(filter(None, [seen.number]), _READINGS)
@@ -106,6 +106,10 @@ class Track:
         known, latest = self.gallery.similarity(appearance), self.latest.similarity(appearance)
         return max(known, min(latest, known + _STRETCH) * self.in_sight)
 
+    def doubt(self) -> None:
+        """They may have been swapped with a teammate."""
+        self.checks = _CHECKS
+
     def has_number_of(self, seen: Observation) -> bool | None:
         """None unless both can be read. A number that is partly hidden settles nothing."""
         while self._readings and max(self._numbers.values(), default=0) < 2:
@@ -127,7 +131,8 @@ class Track:
             if not self.trails_to(seen, time):
                 self.motion.trail = None
             self.motion.update(seen.box, time)
-            self.checks = self.checks if self.in_sight else _CHECKS
+            if not self.in_sight:
+                self.doubt()
         else:
             self.motion = Motion(seen.box, time)
         self.latest, self.seen_at, self.in_sight = seen.appearance, time, True
