@@ -17,7 +17,7 @@ from deixis.perception.crops import crop
 from deixis.results import Parts
 
 _OVERHANG = 1.15  # a detected box can clip a hand or a foot; what lies further out is a neighbour's
-_RADIUS = 1  # in cells of the coarse map
+_RADIUS = 1 / 160  # of the coarse map's longer side, however fine its cells are
 _SMOOTHING = 1e-3  # a colour variance (colours run from 0 to 1) below which there is no edge to follow
 _MOST_PIXELS = 4_000_000  # a larger person is worked out at this size and enlarged
 _STRIP_PIXELS = 200_000
@@ -98,10 +98,11 @@ def _guide(picture: Image.Image, bounds: Box, rows: int, columns: int) -> Tensor
 
 def _fit_colours(probabilities: Tensor, guide: Tensor) -> Tensor:
     """(parts, 4, rows, columns): the weights of red, green and blue, and a constant."""
+    radius = max(1, round(_RADIUS * max(guide.shape[1:])))
 
     def local_mean(maps: Tensor) -> Tensor:
         flat = maps.flatten(0, -3)[None].contiguous(memory_format=torch.channels_last)
-        return F.avg_pool2d(flat, 2 * _RADIUS + 1, 1, _RADIUS, count_include_pad=False).reshape(maps.shape)
+        return F.avg_pool2d(flat, 2 * radius + 1, 1, radius, count_include_pad=False).reshape(maps.shape)
 
     colour, probability = local_mean(guide), local_mean(probabilities)
     covariance = local_mean(guide[:, None] * guide) - colour[:, None] * colour
