@@ -98,8 +98,7 @@ def test_no_tensor_is_left_on_the_wrong_device(compact, monkeypatch):
     expected = ask(compact)
     monkeypatch.setattr("deixis.runtime.packing._is_x86", lambda _: False)
     with Elsewhere() as device:
-        model = deixis.load(device=str(ELSEWHERE))
-        assert_alike(ask(model), expected)
+        assert_alike(ask(deixis.load(device=str(ELSEWHERE))), expected)
         with pytest.raises(AssertionError, match="two devices"):
             torch.ones(2, device=ELSEWHERE) + torch.ones(2)
     assert device.operations > 1000

@@ -44,7 +44,7 @@ def associate(
     def cost(track: Track, person: Observation) -> float:
         if any(map(track.is_not, owners[person])):
             return math.inf
-        return _cost(track, person, set(track.others) - accounted_for, time, size)
+        return _cost(track, person, accounted_for, time, size)
 
     costs = np.reshape([cost(track, each) for track in placed for each in people], (len(placed), len(people)))
     total, pairs = _cheapest(costs)
@@ -132,7 +132,9 @@ def _are_several(tracks: Sequence[Track]) -> bool:
     return any(first.is_not(second) for first, second in combinations(tracks, 2))
 
 
-def _cost(track: Track, person: Observation, rivals: Set[Track], time: float, size: tuple[int, int]) -> float:
+def _cost(
+    track: Track, person: Observation, accounted_for: Set[Track], time: float, size: tuple[int, int]
+) -> float:
     assert track.motion is not None
     distance = track.motion.gating_distance(person.box, time)
     if track.trails_to(person, time):
@@ -142,14 +144,14 @@ def _cost(track: Track, person: Observation, rivals: Set[Track], time: float, si
     similarity, is_recent = track.similarity(person.appearance), abs(time - track.seen_at) < _MOMENT
     if similarity < (UNBROKEN if track.in_sight and is_recent else STILL_THEM):
         return math.inf
-    if track.id and not track.in_sight and not _may_resume(track, person, rivals, time, size):
+    if track.id and not track.in_sight and not _may_resume(track, person, accounted_for, time, size):
         return math.inf
     # Their latest look lets a match in, but does not rank it: it may have slid onto a neighbour.
     return distance + _APPEARANCE_WEIGHT * (1 - max(track.gallery.similarity(person.appearance), STILL_THEM))
 
 
 def _may_resume(
-    track: Track, person: Observation, rivals: Set[Track], time: float, size: tuple[int, int]
+    track: Track, person: Observation, accounted_for: Set[Track], time: float, size: tuple[int, int]
 ) -> bool:
     """Whether a lost track may go on with someone who is near where it was heading."""
     assert track.motion is not None
@@ -159,6 +161,7 @@ def _may_resume(
     has_left = not is_recent and not 0 < track.motion.expected(time).centre[0] < size[0]
     is_doubtful = similarity < max(_needed(track, time), THEM_AGAIN if has_left else 0)
     if _has_look_alike(track, person, track.others):
+        rivals = set(track.others) - accounted_for
         is_doubtful |= has_left or any(
             other.gallery.similarity(person.appearance) > similarity + _CLEARLY for other in rivals
         )
