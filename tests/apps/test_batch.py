@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from deixis import Box, Match, Model, Pose, Scene
+from deixis import Answer, Box, Mask, Match, Model, ModelError, Pose, Scene
+from deixis.io.files import value_digest
 from deixis.samples import TWO_PEOPLE
 
 
@@ -59,6 +60,10 @@ def run(cli, folder):
         return cli("batch", folder / "in.jsonl", "--out", folder / "out.jsonl")
 
     return run
+
+
+def names_in(folder):
+    return sorted(file.name for file in Path(folder).iterdir())
 
 
 def written(folder):
@@ -263,6 +268,88 @@ def test_the_first_release_s_answers_resume_and_export(label, model):
         2,
         before,
     )
+
+
+def test_an_answer_stays_until_its_replacement_is_written(run, cli, folder, monkeypatch):
+    def refuse(*_, **__):
+        raise ModelError("no such device")
+
+    run(request(1), request(2, "b.png"))
+    monkeypatch.chdir(folder)
+    before, again = written(folder), ("batch", "in.jsonl", "--out", "out.jsonl", "--export", "coco=a.json")
+    with monkeypatch.context() as patch:
+        patch.setattr("deixis.apps.cli.batch.load", refuse)
+        assert (cli(*again, "--export", "yolo=labels").status, written(folder)) == (2, before)
+
+    Path("a.png").rename("away.png")
+    assert cli(*again, "--export", "yolo=labels").status == 2
+    assert [(line["id"], "error" in line) for line in written(folder)] == [(1, False), (2, False), (1, True)]
+    assert (len(json.loads(Path("a.json").read_text())), names_in("labels")) == (2, ["b.txt"])
+
+    Path("away.png").rename("a.png")
+    assert cli(*again, "--export", "yolo=labels").status == 0
+    assert [(line["id"], "keypoints" in line["matches"][0]) for line in written(folder)] == [
+        (2, True),
+        (1, True),
+    ]
+
+
+def test_a_kill_between_a_replacement_and_its_clearing_doubles_nothing(label, model, tmp_path):
+    label("in", a=10)
+    old = Path("out.jsonl").read_text()
+    label("in", "--pose")
+    new = Path("out.jsonl").read_text()
+    Path("out.jsonl").write_text(old + new)
+    assert (label("in", "--pose").status, len(model.looks), Path("out.jsonl").read_text()) == (0, 2, new)
+
+
+def test_a_picture_that_has_gone_costs_only_its_own_cutout(run, cli, folder, monkeypatch):
+    monkeypatch.setattr("deixis.export.masks.whole_of", lambda _: Mask.empty((10, 5)))
+    monkeypatch.chdir(folder)
+    for name in "bc":
+        shutil.copy("a.png", f"{name}.png")
+    run(*(request(name, f"{name}.png", **{"with": ["parts"]}) for name in "abc"))
+    Path("b.png").unlink()
+    done = cli(
+        "batch", "in.jsonl", "--out", "out.jsonl", "--export", "coco-dataset=a.json", "--export", "cutout=cut"
+    )
+    assert (done.status, "b.png" in done.err, names_in("cut")) == (2, True, ["a.png", "c.png"])
+    assert len(json.loads(Path("a.json").read_text())["images"]) == 3
+
+
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_an_export_does_not_replace_the_picture_of_another_request(cli, folder, options):
+    before = (folder / "b.png").read_bytes()
+    (folder / "in.jsonl").write_text(request("b") + "\n" + request("x", "b.png", text=" "))
+    done = cli(
+        "batch",
+        folder / "in.jsonl",
+        "--out",
+        folder / "out.jsonl",
+        "--export",
+        f"controlnet={folder}",
+        *options,
+    )
+    assert ("is an input" in done.err, (folder / "b.png").read_bytes()) == (True, before)
+
+
+@pytest.mark.parametrize("image", ["A" * 5000, "a\0.png"], ids=["long", "null"])
+def test_an_image_that_is_no_path_does_not_block_a_resume(run, folder, image):
+    run(request(1, image))
+    run(request(1, image), request(2))
+    assert [(line["id"], "error" in line) for line in written(folder)] == [(2, False), (1, True)]
+
+
+def test_the_first_release_s_answers_are_known_in_any_order_and_may_be_corrected(run, cli, folder, model):
+    asked = {"id": 1, "task": "find", "image": "a.png", "text": "man 1", "with": ["caption", "parts"]}
+    answer = Answer(matches=(Match(Box(1, 2, 3, 4), 1),), width=10, height=5, model="compact", image="a.png")
+    stored = (
+        json.dumps({"id": 1, **answer.to_dict(), "request": value_digest(["compact None", asked])}) + "\n"
+    )
+    (folder / "out.jsonl").write_text(stored)
+    assert (run(json.dumps(asked)).status, model.looks) == (0, [])
+    assert "may have been corrected" in run(json.dumps(asked | {"with": ["pose"]})).err
+    assert (folder / "out.jsonl").read_text() == stored
 
 
 def test_pictures_in_lanes_are_answered_in_order_and_a_bad_one_costs_only_itself(run, folder, model):

@@ -165,6 +165,12 @@ def test_the_table_keeps_gaps_and_no_cell_is_a_formula(tmp_path, text):
         )
 
 
+def test_in_a_video_s_table_a_person_is_their_id(tmp_path):
+    export.write("csv", tmp_path / "a.csv", [replace(FRAMES[0], matches=(replace(person(10), id=7),))])
+    (row,) = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
+    assert (row["person"], row["id"]) == ("7", "7")
+
+
 @given(st.floats(1, 180), st.floats(0, 360))
 def test_an_angle_does_not_depend_on_how_the_limb_lies(angle, turn):
     keypoints = np.tile([50.0, 50, 1], (17, 1))

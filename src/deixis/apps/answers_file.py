@@ -4,41 +4,59 @@ Beside each answer, `request` is a digest of the question and the model, and `so
 was, which details were asked for, and what the matches were before anyone corrected them.
 """
 
+import json
 import os
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import combinations
+from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from deixis.errors import InputError
-from deixis.io.files import file_digest, located, parse_object, value_digest
+from deixis.io.files import file_digest, file_identity, located, parse_object, read_json_lines, value_digest
 from deixis.io.journal import Journal
 from deixis.media.images import check_image
 from deixis.media.video import is_video
-from deixis.results import Details
+from deixis.results import Answer, Details, PointAnswer
 from deixis.results.requests import DETAILS, Request
 
 Fields = Mapping[str, Any]
+Id = str | int
 
-_EVERY_DETAILS = [None, *(some for count in range(len(DETAILS) + 1) for some in combinations(DETAILS, count))]
+_EVERY_DETAILS = [None, *(some for count in range(len(DETAILS) + 1) for some in permutations(DETAILS, count))]
+
+
+class _Earlier(NamedTuple):
+    """How a stored answer stands to a request with its id."""
+
+    details: Details
+    is_same_question: bool
+    is_same_place: bool
+    is_same_picture: bool
+    is_corrected: bool | None
+    """None where there is no telling."""
+
+    def answers(self, details: Details) -> bool:
+        return self.is_same_question and self.is_same_picture and details <= self.details
 
 
 class AnswersFile:
+    """An answer that is out of date stays until its replacement has been written."""
+
     def __init__(self, path: Path, model: str, identity: str, *, overwrite: bool = False) -> None:
         """`model` is the answerer as the user named it, and `identity` the same by its content."""
-        self._journal, self._model, self._identity, self._overwrite = (
-            Journal(path),
-            model,
-            identity,
-            overwrite,
-        )
+        self._journal, self._overwrite = Journal(path), overwrite
+        self._model, self._identity = model, identity
         self._pictures: dict[Path, str | None] = {}
+        self._outdated: dict[Id, set[int]] = {}  # their lines' numbers
 
-    def resume(self, requests: Mapping[str | int, Request]) -> dict[str | int, Request]:
-        """Drop what no longer holds, failures and a cut-off last line, and return what is left to ask."""
-        waiting, dropped, path = dict(requests), set(), self._journal.path
+    def resume(self, requests: Mapping[Id, Request]) -> dict[Id, Request]:
+        """Drop failures and a cut-off last line, and return what is left to ask."""
+        waiting, path = dict(requests), self._journal.path
+        dropped, outdated = set(), defaultdict[Id, set[int]](set)
         for request in requests.values():
             self._picture(request)  # before it is answered, so that an edit meanwhile shows next time
         for number, line in self._journal.lines():
@@ -51,17 +69,47 @@ class AnswersFile:
                 dropped.add(number)
             elif asked := requests.get(fields["id"]):
                 with located(f"{path}, line {number}"):
-                    again = self._still_to_ask(asked, fields)
+                    again = self._still_to_ask(asked, self._compared(asked, fields))
                 if again is None:
                     waiting.pop(asked.id, None)
                 else:
-                    waiting[asked.id] = again
-                    dropped.add(number)
+                    outdated[asked.id].add(number)
+                    if asked.id in waiting:
+                        waiting[asked.id] = again
+        # A kill may have come between writing a replacement and dropping what it replaced.
+        dropped.update(number for name in outdated.keys() - waiting.keys() for number in outdated.pop(name))
         self._journal.drop(dropped)
+        gone = sorted(dropped)
+        self._outdated = {
+            name: {number - bisect(gone, number) for number in numbers} for name, numbers in outdated.items()
+        }
         return waiting
 
-    def appending(self) -> AbstractContextManager[Callable[[str], None]]:
-        return self._journal.appending()
+    @contextmanager
+    def appending(self) -> Iterator[Callable[[Id, Fields], None]]:
+        replaced: set[int] = set()
+
+        def append(name: Id, fields: Fields) -> None:
+            append_line(json.dumps({"id": name, **fields}))
+            if "error" not in fields:
+                replaced.update(self._outdated.pop(name, ()))
+
+        try:
+            with self._journal.appending() as append_line:
+                yield append
+        finally:
+            if replaced:
+                self._journal.drop(replaced)
+
+    def answers(self, requests: Mapping[Id, Request], details: Details) -> Iterator[tuple[Request, Answer]]:
+        """Those that hold for their requests and have `details`, even if a fuller one could not be made."""
+        for _, fields in read_json_lines(self._journal.path):
+            if "error" not in fields and (request := requests.get(fields["id"])):
+                with located(f"{self._journal.path}, the answer to {request.id!r}"):
+                    if request.id in self._outdated and not self._compared(request, fields).answers(details):
+                        continue
+                    answer = (PointAnswer if request.task == "point" else Answer).from_dict(fields)
+                yield request, answer
 
     def signature(self, request: Request, answer: Fields) -> dict[str, Any]:
         source = {
@@ -72,35 +120,41 @@ class AnswersFile:
         }
         return {"request": self._question(request), "source": source}
 
-    def _still_to_ask(self, request: Request, fields: Fields) -> Request | None:
-        """None if the answer stands. One that is only out of date is made again, unless it was corrected."""
-        is_corrected = False
+    def _compared(self, request: Request, fields: Fields) -> _Earlier:
         if source := fields.get("source"):
-            had = Details(**source["with"] | {"things": tuple(source["with"]["things"])})
-            is_same_question = fields["request"] == self._question(request)
             is_same_place = source["place"] == self._place(request.image)
-            is_same_picture = self._picture(request) == source["picture"] or (
-                is_same_place and self._picture(request) is None  # it has gone since
+            has_gone = is_same_place and self._picture(request) is None
+            return _Earlier(
+                Details(**source["with"] | {"things": tuple(source["with"]["things"])}),
+                is_same_question=fields["request"] == self._question(request),
+                is_same_place=is_same_place,
+                is_same_picture=has_gone or self._picture(request) == source["picture"],
+                is_corrected=source["matches"] != value_digest(fields["matches"]),
             )
-            is_corrected = source["matches"] != value_digest(fields["matches"])
-        else:  # version 1 recorded no content
-            earlier = self._as_first_asked(request, fields)
-            had, is_same_question = (earlier or request).wanted, earlier is not None
-            is_same_place = _may_be_same_file(Path(fields.get("image") or ""), request.image)
-            is_same_picture = is_same_place and _may_have_size(request.image, fields)
-        if is_same_question and is_same_picture and request.wanted <= had:
+        asked = self._as_first_asked(request, fields)  # the first release recorded no content
+        is_same_place = _may_be_same_file(Path(fields.get("image") or ""), request.image)
+        return _Earlier(
+            (asked or request).wanted,
+            is_same_question=asked is not None,
+            is_same_place=is_same_place,
+            is_same_picture=is_same_place and _may_have_size(request.image, fields),
+            is_corrected=None,
+        )
+
+    def _still_to_ask(self, request: Request, earlier: _Earlier) -> Request | None:
+        """None if the answer stands. One that is only out of date is made again, unless it was corrected."""
+        if earlier.answers(request.wanted):
             return None
-        if not self._overwrite:
-            if not is_same_question or not (is_same_picture or is_same_place):
-                other = "picture" if is_same_question else "request or model"
-                raise InputError(
-                    f"{request.id!r} is answered for another {other}; give --out a new file, or --overwrite"
-                )
-            if is_corrected:
-                raise InputError(
-                    f"{request.id!r} was corrected, and is out of date; give --out a new file, or --overwrite"
-                )
-        return request.also_with(had) if is_same_question else request
+        fault = None
+        if not earlier.is_same_question:
+            fault = "is answered for another request or model"
+        elif not (earlier.is_same_picture or earlier.is_same_place):
+            fault = "is answered for another picture"
+        elif earlier.is_corrected is not False:
+            fault = f"{'was' if earlier.is_corrected else 'may have been'} corrected, and is out of date"
+        if fault and not self._overwrite:
+            raise InputError(f"{request.id!r} {fault}; give --out a new file, or --overwrite")
+        return request.also_with(earlier.details) if earlier.is_same_question else request
 
     def _question(self, request: Request) -> str:
         return value_digest(
@@ -109,7 +163,7 @@ class AnswersFile:
 
     def _as_first_asked(self, request: Request, fields: Fields) -> Request | None:
         """The request, with whichever details give the digest of version 1."""
-        for details in _EVERY_DETAILS:
+        for details in (request.details, *_EVERY_DETAILS):
             asked = replace(request, details=details, things=())
             if value_digest([self._model, asked.to_dict() | {"image": asked.image.name}]) == fields.get(
                 "request"
@@ -145,7 +199,7 @@ def _answer_in(line: bytes) -> Fields | None:
 
 def _may_be_same_file(stored: Path, picture: Path) -> bool:
     """A folder that has moved leaves nothing at its old path, and keeps its name."""
-    if stored.is_file() and picture.is_file():
+    if all(map(os.path.isfile, (stored, picture))):  # which, unlike a path's own method, never raises
         return file_digest(stored) == file_digest(picture)
     return stored.parent.name in ("", picture.absolute().parent.name)
 
@@ -156,4 +210,4 @@ def _may_have_size(picture: Path, fields: Fields) -> bool:
             (fields["width"], fields["height"])
         )
     except InputError:
-        return not picture.exists()
+        return file_identity(picture) is None

@@ -1,9 +1,7 @@
 """Many requests with one model load. The answers file is the only record of progress."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, groupby
@@ -12,14 +10,14 @@ from typing import Any
 
 from deixis.apps.answers_file import AnswersFile
 from deixis.errors import DeixisError, InputError
-from deixis.export import Export
-from deixis.export.sinks import Add, pour
-from deixis.io.files import files_in, located, parse_object, read_json_lines, read_lines
+from deixis.export import FORMATS, Export
+from deixis.export.sinks import Faults, write_all
+from deixis.io.files import files_in, parse_object, read_lines
 from deixis.media.images import is_picture_name, read_image
 from deixis.media.video import is_video
 from deixis.models import Answerer, Model
 from deixis.progress import progress_bar, tracked
-from deixis.results import Answer, PointAnswer
+from deixis.results import Answer
 from deixis.results.requests import Request
 
 Outcome = tuple[str | int, dict[str, Any]]
@@ -101,11 +99,11 @@ def run_batch(requests: Sequence[Request | BadRequest], record: AnswersFile, ans
                 if "error" in fields:
                     failures[name] = fields["error"]
                 else:
-                    append(json.dumps({"id": name, **fields, **record.signature(asked, fields)}))
+                    append(name, fields | record.signature(asked, fields))
                     answered += 1
                 bar.advance(task)
         for name, error in failures.items():  # last, so that trying them again only shortens the file
-            append(json.dumps({"id": name, "error": error}))
+            append(name, {"error": error})
     return Tally(answered, len(failures) + len(waiting), done)
 
 
@@ -129,32 +127,33 @@ def answer_here(groups: Sequence[Sequence[Request]], load: Callable[[], Model]) 
         yield from chain.from_iterable(in_lanes(list, jobs, lanes) if is_brief and lanes > 1 else jobs)
 
 
-def export_batch(requests: Sequence[Request | BadRequest], out: Path, exports: Sequence[Export]) -> None:
+def export_batch(
+    requests: Sequence[Request | BadRequest],
+    record: AnswersFile,
+    exports: Sequence[Export],
+    inputs: Sequence[Path],
+) -> None:
     """From the answers' file, so that a resumed batch is exported whole. Each file is named after its id."""
     known = {request.id: request for request in requests if isinstance(request, Request)}
-    picture_of = lru_cache(1)(read_image)  # the answers come grouped by picture
-    needs_pictures = any(export.format == "cutout" for export in exports)
+    faults, unread = Faults(), Faults()
+    for export in exports:
+        with faults.noting():
+            answers = _answers_for(export, record.answers(known, export.needs), unread)
+            write_all(tracked(answers, f"exporting {export.format}"), [export.open("pictures", inputs)])
+    if unread:
+        faults.append(InputError(f"{len(unread)} left out of the cutouts: {unread[0]}"))
+    faults.raise_any()
 
-    def answers() -> Iterator[tuple[Answer, str]]:
-        for _, fields in tracked(read_json_lines(out), "exporting"):
-            if "error" not in fields and (request := known.get(fields["id"])):
-                with located(f"{out}, the answer to {request.id!r}"):
-                    answer = (PointAnswer if request.task == "point" else Answer).from_dict(fields)
-                picture = (
-                    picture_of(request.image) if needs_pictures and not is_video(request.image) else None
-                )
+
+def _answers_for(
+    export: Export, answers: Iterable[tuple[Request, Answer]], unread: Faults
+) -> Iterator[tuple[Answer, str]]:
+    """A batch may mix people with things, for which most formats have no place."""
+    picture_of = lru_cache(1)(read_image)  # the answers come grouped by picture
+    for request, answer in answers:
+        if request.task != "point" or export.fits_things:
+            needs_picture = FORMATS[export.format].shows_pixels and not is_video(request.image)
+            with unread.noting():  # a picture that has gone costs only its own file
+                picture = picture_of(request.image) if needs_picture else None
                 name = str(request.id).removesuffix(request.image.suffix)
                 yield replace(answer, image=str(request.image), picture=picture), name
-
-    pour(answers(), [_sparing_things(export) for export in exports])
-
-
-@contextmanager
-def _sparing_things(export: Export) -> Iterator[Add]:
-    """A batch may mix people with things, for which most formats have no place."""
-    with export.open("pictures") as add:
-        yield (
-            lambda answer, name: (
-                None if isinstance(answer, PointAnswer) and not export.fits_things else add(answer, name)
-            )
-        )

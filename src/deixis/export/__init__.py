@@ -6,7 +6,8 @@
 
 from deixis.export.angles import joint_angles, signed_angles
 from deixis.export.controlnet import draw_controlnet
-from deixis.export.exports import FORMATS, Export, write
+from deixis.export.exports import Export, write
+from deixis.export.formats import FORMATS
 from deixis.export.masks import to_cutout, to_labels, to_mask
 from deixis.export.openpose import to_openpose
 from deixis.export.supervision import to_detections, to_key_points

@@ -11,11 +11,11 @@ from deixis.results import Answer
 
 @contextmanager
 def mot_rows(stream: IO[str]) -> Iterator[Add]:
-    """Frame, id, left, top, width, height, score and three unused columns. Frames count from 1."""
+    """Frame, id, left, top, width, height, score and three unused columns. Frames and pixels count from 1."""
 
     def add(answer: Answer, _: str) -> None:
         for match in answer.matches:
-            box = ",".join(f"{value:.2f}" for value in match.box.xywh)
+            box = ",".join(f"{value:.2f}" for value in match.box.moved((1, 1)).xywh)
             print(
                 f"{frame_of(answer).frame + 1},{match.id or 1},{box},{match.score:.4f},-1,-1,-1", file=stream
             )

@@ -13,7 +13,6 @@ from deixis.errors import InputError
 from deixis.export.angles import AT_JOINTS, SEGMENTS, angle_names, signed_angles
 from deixis.export.needs import frame_of, poses_of
 from deixis.export.sinks import Add
-from deixis.io.outputs import Output
 from deixis.results import Answer, Pose
 from deixis.results.drawing import side_colour, stroke_and_font
 from deixis.results.labels import Labels
@@ -31,7 +30,7 @@ def check_plot_name(path: Path) -> None:
 
 
 @contextmanager
-def angle_plot(output: Output, names: Sequence[str]) -> Iterator[Add]:
+def angle_plot(path: Path, names: Sequence[str]) -> Iterator[Add]:
     """A column for each person, and a row for each angle, with left and right together."""
     names, series = names or angle_names(_USUAL), defaultdict[int, list[tuple[int, float, list[float]]]](list)
 
@@ -41,9 +40,8 @@ def angle_plot(output: Output, names: Sequence[str]) -> Iterator[Add]:
             values = [math.nan if (angle := angles[name]) is None else angle for name in names]
             series[match.id or 1].append((frame.frame, frame.time, values))
 
-    with output.file() as scratch:
-        yield add
-        _plot(series, names, scratch)
+    yield add
+    _plot(series, names, path)
 
 
 def _plot(series: Series, names: Sequence[str], path: Path) -> None:

@@ -46,7 +46,7 @@ def _rows(measured: Measured) -> Iterator[list[object]]:
         zip(answer.matches, measured.angles, measured.speeds, strict=True), 1
     ):
         signed = [value and round(value, 1) for each in measures for value in map(each.get, SIGNED)]
-        yield [*lead, rank, *_cells(match), *([match.id, *signed] if match.pose else [])]
+        yield [*lead, match.id or rank, *_cells(match), *([match.id, *signed] if match.pose else [])]
 
 
 def _cells(match: Match) -> Iterator[float | None]:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from deixis.anatomy import JOINTS, MIRRORED_JOINTS
 from deixis.errors import InputError
 from deixis.export.duplicates import Duplicates
 from deixis.export.needs import poses_of
-from deixis.export.sinks import Add
+from deixis.export.sinks import Add, Sink
 from deixis.io.outputs import Output
 from deixis.results import Answer
 
@@ -36,29 +37,34 @@ def to_yolo(answer: Answer) -> str:
     return "".join(rows)
 
 
-@contextmanager
-def label_folder(output: Output) -> Iterator[Add]:
+def label_folder(output: Output) -> Sink:
     """All the answers about one picture share its file."""
-    rows: dict[Path, str] = defaultdict(str)
-    duplicates = Duplicates()
+    return Sink(output, _described_folder(output), partial(_labels, folder=output.path))
+
+
+@contextmanager
+def _described_folder(output: Output) -> Iterator[Path]:
     with output.folder(".txt", is_sequence=False) as scratch:
-
-        def add(answer: Answer, name: str) -> None:
-            picture = _whole(Path(answer.image or f"{name}.png"))
-            new = [
-                match
-                for match in answer.matches
-                if duplicates.earlier(picture, match.owner or match.box) is None
-            ]
-            rows[picture] += to_yolo(replace(answer, matches=tuple(new)))
-
-        yield add
-        for picture, name in label_names(list(rows), output.path).items():
-            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_text(rows[picture], newline="\n")
+        yield scratch
     if output.path.name == "labels":
         with suppress(FileExistsError), output.path.with_name("data.yaml").open("x") as stream:
             stream.write(_data_yaml(output.path))
+
+
+@contextmanager
+def _labels(scratch: Path, folder: Path) -> Iterator[Add]:
+    rows: dict[Path, str] = defaultdict(str)
+    duplicates = Duplicates()
+
+    def add(answer: Answer, name: str) -> None:
+        picture = _whole(Path(answer.image or f"{name}.png"))
+        new = [each for each in answer.matches if duplicates.earlier(picture, each.owner or each.box) is None]
+        rows[picture] += to_yolo(replace(answer, matches=tuple(new)))
+
+    yield add
+    for picture, name in label_names(list(rows), folder).items():
+        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).write_text(rows[picture], newline="\n")
 
 
 def label_names(pictures: Sequence[Path], folder: Path) -> dict[Path, Path]:

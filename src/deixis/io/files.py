@@ -6,10 +6,11 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -18,48 +19,67 @@ from deixis.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+_SCRATCH = re.compile(r"\.[0-9a-f]{12}\.partial")
 _TOO_MUCH = "the JSON is nested too deeply, or has a number of thousands of digits"
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block has finished writing it.
+def replacing(
+    path: StrPath, *, is_locked: bool = False, move: Callable[[Path, Path], object] = Path.replace
+) -> Iterator[Path]:
+    """Yield a scratch path, which `move` puts in the place of `path` once the block has written it.
 
     Readers see the old file or the new one, never half of either. A link is written through, and a file
     keeps its mode. The scratch name keeps the suffix, for libraries that choose a format by it, and has a
     folder to itself, for those that put scratch files of their own beside it.
     """
     target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    folder = target.with_name(f".{uuid.uuid4().hex}.partial")
+    if _SCRATCH.fullmatch(target.parent.name):  # nesting would only bring Windows' path limit nearer
+        yield target
+        return
+    folder = scratch_name(target, is_locked=is_locked)
     scratch = folder / f"new{Path(path).suffix}"
     try:
-        folder.mkdir()
-        scratch.touch()
-        mode = (target if target.is_file() else scratch).stat().st_mode
-        scratch.chmod(0o600)
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.chmod(mode)
-        scratch.replace(target)
+        with emptied(folder):
+            scratch.touch()
+            mode = (target if target.is_file() else scratch).stat().st_mode
+            scratch.chmod(0o600)
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.chmod(mode)
+            move(scratch, target)
     except OSError as error:
         is_ours = str(error.filename) in (str(folder), str(scratch))
         if is_ours or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise OSError(error.errno, error.strerror, str(path)) from None  # which names no file, or ours
         raise
+
+
+def scratch_name(target: Path, *, is_locked: bool) -> Path:
+    """Beside the target. Under a lock it is always the same, so the next run clears up after a killed one."""
+    return target.with_name(f".{value_digest(target.name if is_locked else uuid.uuid4().hex)}.partial")
+
+
+@contextmanager
+def emptied(folder: Path) -> Iterator[Path]:
+    """A folder that starts empty, and goes with whatever the block leaves in it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        folder.mkdir(parents=True)
+        yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
-def writing_text(path: StrPath) -> Iterator[IO[str]]:
+def writing_text(path: StrPath, *, is_locked: bool = False) -> Iterator[IO[str]]:
     """A UTF-8 file that appears once it is whole, gzipped if its name ends in `.gz`.
 
     A name that is not valid text is written with escapes.
     """
     with (
-        replacing(path) as scratch,
+        replacing(path, is_locked=is_locked) as scratch,
         scratch.open("wb") as file,
         gzip.GzipFile("", "wb", fileobj=file, mtime=0) if is_gzip_name(path) else file as binary,
         io.TextIOWrapper(binary, "utf-8", "backslashreplace", newline="") as stream,
@@ -100,9 +120,13 @@ def value_digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
-def check_not_input(output: Path, source: Path) -> None:
-    if output.exists() and source.exists() and output.samefile(source):
-        raise InputError(f"{output} is the input, and would be overwritten; choose another name")
+def file_identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of one file. None if it names none, as a path that is too long does."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 def remove_scratch_files(folder: Path) -> None:

@@ -11,7 +11,10 @@ from deixis.io.files import is_gzip_name, is_gzipped, writing_text
 
 
 class Journal:
-    """Under a name that ends in `.gz`, each line is a gzip member, and together they are a gzip file."""
+    """Whoever changes one must hold its lock.
+
+    Under a name that ends in `.gz`, each line is a gzip member, and together they are a gzip file.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -42,7 +45,7 @@ class Journal:
                 length, is_ended, last_kept = length + len(line), line.endswith(b"\n"), number
         is_tail = all(number > last_kept for number in numbers)
         if is_packed != is_gzip_name(self.path) or not is_tail or (is_packed and (numbers or not is_ended)):
-            with writing_text(self.path) as kept:
+            with writing_text(self.path, is_locked=True) as kept:
                 for number, line in self.lines():
                     if number not in numbers:
                         print(line.decode().rstrip("\n"), file=kept)

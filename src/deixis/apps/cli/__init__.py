@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import signal
@@ -71,6 +72,12 @@ def _stop(number: int, _: object) -> None:
     sys.exit(128 + number)
 
 
+def _leave_quickly() -> None:
+    """Or Python ends by searching all of torch for cycles. Triton would report its own objects as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)  # it reports every retry
     signal.signal(signal.SIGTERM, _stop)
@@ -78,7 +85,9 @@ def main() -> None:
         # Torch's threads spin for milliseconds while they wait for one another. With another program on one
         # of their cores, that makes a network nine times slower.
         os.environ.setdefault("GOMP_SPINCOUNT", "5000")
-    atexit.register(gc.freeze)  # or Python ends by searching all of torch for cycles
+    atexit.register(_leave_quickly)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it holds only the local code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="deixis")
     except (DeixisError, OSError) as error:

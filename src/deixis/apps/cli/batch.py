@@ -32,7 +32,6 @@ from deixis.apps.cli.options import (
 from deixis.apps.cli.output import checked_exports, with_needs
 from deixis.apps.cluster import LOCAL, answer_on_ray
 from deixis.errors import InputError
-from deixis.io.files import check_not_input
 from deixis.io.outputs import locked
 from deixis.io.terminal import say
 from deixis.language.checking import check_phrase
@@ -82,16 +81,11 @@ def batch(
 ) -> None:
     """Answer many requests with one model load."""
     details = tuple(name for name, asked in zip(DETAILS, (pose, parts, caption), strict=True) if asked)
-    exports = checked_exports(source, export, [out], "pictures", overwrite)
     skipped: list[Path] = []
     if source.is_dir():
         if phrase is None:
             raise InputError(f'a folder needs a phrase, as in: deixis batch {source} "everyone" --out {out}')
         check_phrase(phrase)
-        if inside := [each.path for each in exports if each.adds_pictures_to(source)]:
-            raise InputError(
-                f"{inside[0]} is among the input pictures, and would be read as more; put it elsewhere"
-            )
         requests, skipped = folder_requests(
             source, Request("", "find", source, phrase, best=best, details=details)
         )
@@ -101,6 +95,12 @@ def batch(
             raise InputError(
                 "a phrase, --pose, --parts, --caption and --best are for a folder; requests give their own"
             )
+    inputs = [*{each.image for each in requests if isinstance(each, Request)}, *[source] * source.is_file()]
+    exports = checked_exports(inputs, export, [out], "pictures", overwrite)
+    if inside := [each.path for each in exports if source.is_dir() and each.adds_pictures_to(source)]:
+        raise InputError(
+            f"{inside[0]} is among the input pictures, and would be read as more; put it elsewhere"
+        )
     for_people, pictures = with_needs(exports, Details()), []
     for_things = with_needs([each for each in exports if each.fits_things], Details())
     for index, request in enumerate(requests):
@@ -108,8 +108,6 @@ def batch(
             own = for_things if request.task == "point" else for_people
             requests[index] = replace(request, min_score=request.min_score or min_score).also_with(own)
             pictures += [request.image] * (request.task != "point")
-            for path in (out, *(each.path for each in exports)):
-                check_not_input(path, request.image)
     for each in exports:
         each.check_pictures(pictures)
 
@@ -131,7 +129,7 @@ def batch(
                 + ", ".join(f"{kind} ({count})" for kind, count in kinds.most_common(8))
             )
         if exports:
-            export_batch(requests, out, exports)
+            export_batch(requests, record, exports, [*inputs, out])
     raise typer.Exit(2 if tally.failed else 0)
 
 

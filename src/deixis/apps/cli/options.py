@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from deixis.errors import InputError
+from deixis.errors import InputError, advice_to_install
 from deixis.export import FORMATS
 
 ModelName = Annotated[
@@ -56,7 +56,7 @@ Exports = Annotated[
 
 
 def missing_extra(module: str | None, extra: str) -> InputError:
-    return InputError(f"this needs {module}: in the deixis folder, run pip install '.[{extra}]'")
+    return InputError(f"this needs {module}: {advice_to_install(extra)}")
 
 
 @contextmanager

@@ -11,9 +11,9 @@ import typer
 
 from deixis.apps.summaries import summary
 from deixis.errors import InputError
-from deixis.export.exports import Export, Layout, named
-from deixis.export.sinks import one_file, pour
-from deixis.io.files import check_not_input
+from deixis.export import Export
+from deixis.export.formats import Layout
+from deixis.export.sinks import named, one_file, write_all
 from deixis.io.outputs import Output
 from deixis.io.terminal import say
 from deixis.media.images import check_writable_format
@@ -32,7 +32,7 @@ class StillOutputs:
         """Refuse a bad `--draw` or `--export` before the slow work."""
         outputs = cls(
             Output(draw, overwrite) if draw else None,
-            checked_exports(source, exports, [draw], "one", overwrite),
+            checked_exports([source], exports, [draw], "one", overwrite),
         )
         if outputs.drawing:
             check_writable_format(outputs.drawing.path)
@@ -43,7 +43,7 @@ class StillOutputs:
         """Print, draw and export the answer, and exit with 0 if anything matched, else 1."""
         typer.echo(answer.to_json() if as_json else "\n".join(summary(answer)))
         drawings = [one_file(self.drawing, lambda own: own.draw())] if self.drawing else []
-        pour(named([answer]), [*drawings, *(export.open("one") for export in self.exports)])
+        write_all(named([answer]), [*drawings, *(export.open("one") for export in self.exports)])
         if self.drawing:
             say(f"Drew {self.drawing.path}")
         for export in self.exports:
@@ -52,7 +52,7 @@ class StillOutputs:
 
 
 def checked_exports(
-    source: Path,
+    inputs: Sequence[Path],
     arguments: Sequence[str] | None,
     others: Sequence[Path | None],
     layout: Layout,
@@ -62,12 +62,13 @@ def checked_exports(
     exports = [Export.parse(each, overwrite=overwrite) for each in arguments or ()]
     paths = [path for path in (*others, *(each.path for each in exports)) if path]
     for index, path in enumerate(paths):
-        if source.is_file():
-            check_not_input(path, source)
         if path.resolve() in (earlier.resolve() for earlier in paths[:index]):
             raise InputError(f"{path} is named for two outputs; give each its own")
+    for other in (Output(path) for path in others if path):
+        other.spare(inputs)
+        other.check_not_inputs([other.path])
     for export in exports:
-        export.check(layout)
+        export.check(layout, inputs)
     return exports
 
 

@@ -24,9 +24,8 @@ from deixis.apps.cli.output import checked_exports, with_needs
 from deixis.apps.summaries import TrackingTally
 from deixis.errors import InputError
 from deixis.export.angles import angle_names
-from deixis.export.exports import named
 from deixis.export.plot import draw_with_angles
-from deixis.export.sinks import answer_lines, pour, text_file, video_file
+from deixis.export.sinks import answer_lines, named, text_file, video_file, write_all
 from deixis.geometry import Box
 from deixis.io.outputs import Output
 from deixis.io.terminal import printable, say
@@ -69,7 +68,7 @@ def track(
     if shown and not draw:
         raise InputError("--angles goes with --draw; for a plot, give --export plot:NAMES=PATH")
     check_video(video)
-    exports = checked_exports(video, export, [out, draw], "frames", overwrite)
+    exports = checked_exports([video], export, [out, draw], "frames", overwrite)
     sinks = [each.open("frames") for each in exports]
     if draw:
         check_video_name(draw)
@@ -91,7 +90,7 @@ def track(
             yield answer
 
     try:
-        pour(named(answers()), sinks)
+        write_all(named(answers()), sinks)
     finally:
         if tally.frames:
             say(str(tally))
@@ -109,7 +108,7 @@ def evaluate(
 ) -> None:
     """Score tracking on real footage: one person picked by a box, and everyone by IDF1."""
     from deixis.datasets.readers.mot import read_mot, sequences_in
-    from deixis.evaluation.tracking import follow_everyone, follow_longest, identity_counts, percentages
+    from deixis.evaluation.tracking import everyone_counts, follow_everyone, follow_longest, percentages
 
     ways = {"one": follow_longest, "everyone": follow_everyone}
     if unknown := set(sets or ()) - ways.keys():
@@ -117,7 +116,7 @@ def evaluate(
     sequences = sequences_in(data)
     if predictions:
         counts = {
-            video.stem: identity_counts(truth, read_mot(predictions / f"{video.stem}.txt"))
+            video.stem: everyone_counts(truth, read_mot(predictions / f"{video.stem}.txt"))
             for video, truth in sequences.items()
         }
     else:
