@@ -10,6 +10,8 @@ from PIL import Image
 
 from deixis.samples import TWO_PEOPLE
 
+pytestmark = pytest.mark.slow
+
 
 def answers(path):
     return sorted(path.read_text().splitlines())

@@ -145,11 +145,17 @@ def test_every_node_has_the_host_bring_the_weights_back(comfy, compact, photo):
     call("DeixisFollow", model=model, image=photo, phrase="the man", fps=24.0)
     call("DeixisPose", people=people, xinsir=False)
     assert [each.args for each in manager.load_models_gpu.call_args_list] == [([patcher.return_value],)] * 4
+    assert patcher.return_value.model.to.call_count == 4  # which --novram leaves to us
 
 
 def test_progress_is_shown_and_interrupts_are_obeyed(comfy, compact, photo):
     manager, utils = comfy.model_management, comfy.utils
-    manager.throw_exception_if_processing_interrupted.side_effect = [None, KeyboardInterrupt]
+
+    def interrupt_after_one():
+        if utils.ProgressBar.return_value.update.called:
+            raise KeyboardInterrupt
+
+    manager.throw_exception_if_processing_interrupted.side_effect = interrupt_after_one
     with pytest.raises(KeyboardInterrupt):
         call("DeixisFind", model=compact, image=torch.cat([photo] * 5), phrase="everyone", best=False)
     assert (utils.ProgressBar.call_args.args, utils.ProgressBar().update.call_count) == ((5,), 1)

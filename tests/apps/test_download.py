@@ -2,10 +2,13 @@ import os
 import subprocess
 import sys
 
+import pytest
 from huggingface_hub import constants
 
 from deixis import models
 from deixis.samples import TWO_PEOPLE
+
+pytestmark = pytest.mark.slow
 
 USE = f"""
 import socket

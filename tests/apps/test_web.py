@@ -2,6 +2,7 @@ import io
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import quote
 
 import av
@@ -13,9 +14,11 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from deixis import Box
-from deixis.apps.web import guard
+from deixis.apps.web import guard, photos
 from deixis.apps.web.desk import Desk, View
 from deixis.apps.web.server import server_for
+from deixis.apps.web.service import Service
+from deixis.cancellation import checkpoint
 from deixis.media.video_writer import writing_video
 from deixis.samples import COFFEE, TWO_PEOPLE
 
@@ -52,7 +55,7 @@ def test_the_page_in_a_browser(client, browser, clip):
     expect(said).to_have_value(re.compile(r"box \d\d?,.*orange", re.DOTALL))
     page.get_by_role("button", name="Export").click()
     with page.expect_download() as download:
-        page.locator("a[download='two_people-answer.json']").click()
+        page.locator("a[download^='two_people-person-'][download$='-answer.json']").click()
     assert json.loads(download.value.path().read_text())["matches"][0]["box"][0] < 100
 
     page.get_by_label("Who or what").fill("человек слева")
@@ -250,3 +253,80 @@ def test_another_address_needs_a_password_and_then_every_route_does(cli, compact
             for auth in (None, ("me", "guess"))
         } == {401}
         assert client.get("/config", auth=("me", "sésame")).json()["analytics_enabled"] is False
+
+
+def test_a_preview_is_made_whatever_is_asked_meanwhile():
+    desk = Desk()
+    desk.open(Path("a.tiff"), lambda *_: desk.cancel() or checkpoint() or Path("preview.jpg"))
+    desk.ask(lambda _: View("opened"), View())
+    desk.work(lambda *_: None)
+    assert desk.preview == Path("preview.jpg")
+
+
+def test_downloads_hold_what_they_are_named_for(compact, tmp_path):
+    service = Service(compact, tmp_path)
+    woman, man = (photos.clicked(service, TWO_PEOPLE, point) for point in ((200, 300), (560, 300)))
+    assert {woman.words, man.words} == {"person 1", "person 2"}
+
+    def mask(view, selected):
+        return np.asarray(
+            Image.open(photos.exported(service, TWO_PEOPLE, view, f"mask:{selected}", "a").download)
+        )
+
+    clicked = photos.retouched(service, TWO_PEOPLE, man, (210, 110), "coat", add=True)
+    assert (mask(man, "coat")[110, 210], mask(clicked, "coat, grow:2")[110, 210]) == (0, 255)
+    assert np.array_equal(mask(clicked, "face"), mask(man, "face"))
+    labels = photos.exported(service, TWO_PEOPLE, man, "coco-dataset", "a").download
+    assert json.loads(labels.read_text())["images"][0]["file_name"] == "two_people.jpg"
+
+
+def test_that_one_is_what_is_pointed_at_if_anyone_points(compact, shared, tmp_path):
+    service, photo = Service(compact, tmp_path), next(shared.glob("data/pointing/**/*doglab_10.*"))
+    assert photos.found(service, photo, "that one").result.gesture
+    assert photos.found(service, TWO_PEOPLE, "that man").result.matches[0].box.x1 > 400
+
+
+def test_a_file_with_no_type_and_a_click_on_the_captions(client, browser):
+    page, heic = browser.new_page(), Path(__file__).parents[1] / "core" / "rotated.heic"
+    page.goto(str(client.base_url))
+    said = page.get_by_label("Found")
+    untyped = {"name": "IMG_0001.HEIC", "mimeType": "application/octet-stream", "buffer": heic.read_bytes()}
+    page.set_input_files("#photo input[type=file]", untyped)
+    expect(said).to_have_value("Type a phrase, or click someone.")
+    page.locator("#photo").get_by_role("button", name="Remove Image").click()
+    page.set_input_files("#photo input[type=file]", TWO_PEOPLE)
+    page.locator("#photo img").wait_for()
+    page.get_by_label("Who or what").fill("the man")
+    page.keyboard.press("Enter")
+    expect(said).to_have_value(re.compile("understood: man"))
+    page.get_by_label("adds to the mask").check()
+    expect(page.locator("#drawn img")).not_to_have_js_property("naturalHeight", 480)
+    page.locator("#drawn img").click(
+        position={"x": 50, "y": page.locator("#drawn img").bounding_box()["height"] - 4}
+    )
+    page.get_by_role("button", name="Export").click()
+    page.locator("a[download='two_people-the-man-answer.json']").wait_for()
+    expect(page.locator(".toast-body, #photo-notice textarea")).to_have_count(0)
+
+
+def test_a_trimmed_clip_is_the_one_that_is_followed(client, browser, tmp_path):
+    with writing_video(path := tmp_path / "clip.mp4") as writer:
+        for number in range(12):
+            writer.add(number / 3, Image.open(TWO_PEOPLE).resize((320, 160)))
+    page = browser.new_page()
+    page.goto(str(client.base_url))
+    page.get_by_role("tab", name="Clip").click()
+    page.set_input_files("#clip input[type=file]", path)
+    expect(page.get_by_label("Seen")).to_have_value(re.compile("Say whom"))
+    page.get_by_label("Trim video to selection").click()
+    handle = page.get_by_label("end drag handle for trimming video")
+    handle.hover()
+    page.mouse.down()
+    page.mouse.move(page.locator("#clip").bounding_box()["width"] / 2, handle.bounding_box()["y"], steps=4)
+    page.mouse.up()
+    with page.expect_response(re.compile("gradio_api/upload")):
+        page.get_by_role("button", name="Trim", exact=True).click()
+    page.get_by_label("Trim video to selection").wait_for()
+    page.get_by_label("Whom to follow").fill("the woman")
+    page.get_by_role("button", name="Follow", exact=True).click()
+    expect(page.get_by_label("Seen")).to_have_value(re.compile(r"Seen in (\d) of \1 frames"))

@@ -6,17 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import av
 import numpy as np
 from av.container import InputContainer
 from PIL import Image
 
+from deixis.cancellation import checkpoint
 from deixis.errors import InputError
 from deixis.io.files import StrPath, open_input
 from deixis.media.hdr import to_sdr
 from deixis.media.images import MAX_PIXELS, ImageSource, read_image
+
+Item = TypeVar("Item")
 
 SUFFIXES = frozenset(
     (".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv")
@@ -95,25 +98,44 @@ def check_video(path: StrPath) -> None:
 def read_frames(path: StrPath, rate: float | None = None, span: Span = WHOLE) -> Iterator[Frame]:
     """Yield every frame in `span`, or `rate` frames a second, as a player would show them."""
     sampler = Sampler(rate) if rate else None
-    time = 0.0
-    for number, (time, frame, pixel_aspect) in enumerate(_decode(path)):
-        if span.is_over(time):
-            return
-        if span.has_begun(time) and (sampler is None or sampler.wants(time)):
-            yield Frame(number, time, _upright(frame, pixel_aspect))
-    if not span.has_begun(time):
-        raise InputError(f"{path} has no frame from {span.start:g} s on: its last is at {time:.2f} s")
+    for number, time, decoded in _within(span, _decode(path), str(path)):
+        if sampler is None or sampler.wants(time):
+            yield Frame(number, time, _upright(*decoded))
 
 
 def numbered_frames(pairs: Iterable[tuple[float, ImageSource]], span: Span = WHOLE) -> Iterator[Frame]:
     """A caller's (seconds, frame) pairs, checked."""
-    latest = -math.inf
-    for number, (time, image) in enumerate(map(checked_pair, pairs)):
-        latest = checked_time(time, after=latest)
-        if span.is_over(latest):
-            return
-        if span.has_begun(latest):
-            yield Frame(number, latest, read_image(image))
+
+    def checked() -> Iterator[tuple[float, ImageSource]]:
+        latest = -math.inf
+        for time, image in map(checked_pair, pairs):
+            yield (latest := checked_time(time, after=latest)), image
+
+    for number, time, image in _within(span, checked(), "the video"):
+        yield Frame(number, time, read_image(image))
+
+
+def frame_times(path: StrPath, span: Span = WHOLE) -> Iterator[float]:
+    return (time for _, time, _ in _within(span, _decode(path), str(path)))
+
+
+def _within(span: Span, frames: Iterable[tuple[float, Item]], name: str) -> Iterator[tuple[int, float, Item]]:
+    """Those in the span, with their numbers. Every frame that is read passes through here."""
+    time, is_empty = None, True
+    for number, (time, frame) in enumerate(frames):
+        checkpoint()
+        if span.is_over(time):
+            break
+        if span.has_begun(time):
+            is_empty = False
+            yield number, time, frame
+    if is_empty and time is not None:
+        start = max(span.start, 0)
+        if span.is_over(time):
+            raise InputError(
+                f"{name} has no frame from {start:g} to {span.end:g} s: the next is at {time:.2f} s"
+            )
+        raise InputError(f"{name} has no frame from {start:g} s on: its last is at {time:.2f} s")
 
 
 def checked_pair(pair: tuple[float, ImageSource]) -> tuple[float, ImageSource]:
@@ -130,11 +152,7 @@ def checked_time(time: object, after: float) -> float:
     return float(time)
 
 
-def frame_times(path: StrPath) -> Iterator[float]:
-    return (time for time, _, _ in _decode(path))
-
-
-def _decode(path: StrPath) -> Iterator[tuple[float, av.VideoFrame, float]]:
+def _decode(path: StrPath) -> Iterator[tuple[float, tuple[av.VideoFrame, float]]]:
     """Each frame with its time, and with a pixel's width over its height."""
     with open_media(path) as container:
         stream = container.streams.best("video")
@@ -149,7 +167,7 @@ def _decode(path: StrPath) -> Iterator[tuple[float, av.VideoFrame, float]]:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
             if packet.stream is stream:
                 for frame in stream.decode(packet):
-                    yield clock.time_of(frame), frame, float(stream.sample_aspect_ratio or 1)
+                    yield clock.time_of(frame), (frame, float(stream.sample_aspect_ratio or 1))
         if clock.time is None:
             raise InputError(f"{path} is damaged or cut off: it has no frames")
         # FFmpeg shortens a cut AVI's duration to fit, but not its count of frames, which last a tick each.

@@ -8,6 +8,8 @@ from typing import Generic, TypeVar
 
 import torch
 
+from deixis.cancellation import checkpoint
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -31,8 +33,12 @@ class Batcher(Generic[Item, Result]):
 
     def __call__(self, items: Sequence[Item]) -> list[Result]:
         if not self._is_shared:
-            starts = range(0, len(items), self._most)
-            return [result for start in starts for result in self._run(items[start : start + self._most])]
+            results: list[Result] = []
+            for start in range(0, len(items), self._most):
+                checkpoint()
+                results.extend(self._run(items[start : start + self._most]))
+            return results
+        checkpoint()
         futures: list[Future[Result]] = [Future() for _ in items]
         with self._freed:
             self._waiting.extend(zip(items, futures, strict=True))
@@ -51,17 +57,29 @@ class Batcher(Generic[Item, Result]):
             return [self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))]
 
     def _pass(self, batch: Sequence[tuple[Item, Future[Result]]]) -> None:
-        items, futures = zip(*batch, strict=True)
         try:
-            results = list(zip(futures, self._run(items), strict=True))
-        except BaseException as error:  # even an interrupt, or the other threads would wait for ever
-            for future in futures:
-                future.set_exception(error)
+            self._settle(batch)
+        except BaseException as error:  # an interrupt; the other threads would wait for ever
+            for _, future in batch:
+                if not future.done():
+                    future.set_exception(error)
             raise
-        else:
-            for future, result in results:
-                future.set_result(result)
         finally:
             with self._freed:
                 self._is_busy = False
                 self._freed.notify_all()
+
+    def _settle(self, batch: Sequence[tuple[Item, Future[Result]]]) -> None:
+        """If a pass fails, its items are run alone, so that a fault reaches only whoever caused it."""
+        items, futures = zip(*batch, strict=True)
+        try:
+            results = list(zip(futures, self._run(items), strict=True))
+        except Exception as error:
+            if len(batch) == 1:
+                futures[0].set_exception(error)
+                return
+            results = []  # the next passes wait until the fault has let go of this one's memory
+        for future, result in results:
+            future.set_result(result)
+        for alone in () if results else batch:
+            self._settle([alone])

@@ -1,17 +1,19 @@
 """What the nodes ask of ComfyUI: a device, room on it, progress and interrupts. They also run without it."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
 
+from deixis.cancellation import checking, checkpoint
 from deixis.models import Model, load
 from deixis.runtime.hardware import choose_device
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _ROOM = 2 * 2**30  # bytes on a GPU, for one picture's work and the networks that are loaded on first use
 _PATCHERS: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()  # ComfyUI itself holds them only weakly
@@ -37,22 +39,25 @@ def make_ready(model: Model) -> None:
     """Have all of its weights back on their device, with room to work. Call it before each use."""
     if patcher := _PATCHERS.get(model):
         _manager().load_models_gpu([patcher], memory_required=_ROOM, force_full_load=True)
+        # With --novram it leaves them where they are, since its own layers fetch theirs.
+        patcher.model.to(patcher.load_device)
 
 
-def watched(items: Iterable[Item], total: int) -> Iterator[Item]:
-    """With the node's progress bar, and stopping between items if the user cancels."""
+def each(job: Callable[[Item], Result], items: Iterable[Item], total: int) -> list[Result]:
+    """`map`, with the node's progress bar. If the user cancels, it stops at the next frame or pass."""
     if (manager := _manager()) is None:
-        yield from items
-        return
-    bar = sys.modules["comfy.utils"].ProgressBar(total)
+        return list(map(job, items))
+    bar, results = sys.modules["comfy.utils"].ProgressBar(total), []
     try:
-        manager.throw_exception_if_processing_interrupted()
-        for item in items:
-            yield item
-            bar.update(1)
-            manager.throw_exception_if_processing_interrupted()
+        with checking(manager.throw_exception_if_processing_interrupted):
+            checkpoint()
+            for item in items:
+                results.append(job(item))
+                bar.update(1)
+                checkpoint()
     finally:
         manager.soft_empty_cache()
+    return results
 
 
 def _place(device: str, hosts: torch.device) -> torch.device:

@@ -49,8 +49,8 @@ class People:
         host.make_ready(self.model)
         if self.follow_again and (details.parts or details.things):
             return [_only(answer, id) for answer in self.follow_again(details)]
-        seen = host.watched(zip_longest(self.answers, self.scenes), len(self.answers))
-        return [self._completed(_only(answer, id), scene, details) for answer, scene in seen]
+        pairs = zip_longest((_only(answer, id) for answer in self.answers), self.scenes)
+        return host.each(lambda pair: self._completed(pair[0], pair[1], details), pairs, len(self.answers))
 
     def _completed(self, answer: Answer, scene: Scene | None, details: Details) -> Answer:
         if details == Details(pose=True) and all(match.pose for match in answer.matches):
@@ -137,11 +137,14 @@ class Find(_Finder):
 
     def run(self, model: Model, image: Tensor, phrase: str, best: bool) -> tuple[Any, ...]:
         host.make_ready(model)
-        answers: list[Answer] = []
         scenes: list[Scene] = []
-        for scene in map(model.look, host.watched(_pictures(image), len(image))):
-            answers.append(scene.find(phrase, best=best))
-            scenes = [*scenes, scene][:_KEPT_SCENES]
+
+        def find(scene: Scene) -> Answer:
+            if len(scenes) < _KEPT_SCENES:
+                scenes.append(scene)
+            return scene.find(phrase, best=best)
+
+        answers = host.each(find, map(model.look, _pictures(image)), len(image))
         return self._outputs(People(model, answers, scenes))
 
 
@@ -161,7 +164,7 @@ class Follow(_Finder):
             answers = model.track(
                 frames, phrase, pose=details.pose, parts=details.parts, things=details.things
             )
-            return list(host.watched(answers, len(frames)))
+            return host.each(lambda answer: answer, answers, len(frames))
 
         host.make_ready(model)
         return self._outputs(People(model, follow(Details(pose=True)), follow_again=follow))

@@ -1,16 +1,18 @@
 """The HTTP API: post a form with a file, and get the answer as JSON, or an export."""
 
+import asyncio
 import shutil
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
 from fastapi.responses import FileResponse
 
 from deixis.apps.web.service import Service, export_still
+from deixis.cancellation import CancelledError, cancelled_when
 from deixis.errors import InputError
 from deixis.export import Export
 from deixis.geometry import Box
@@ -45,7 +47,18 @@ Options = Annotated[_Options, Depends()]
 
 
 def api(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/api")
+    async def while_wanted(request: Request) -> AsyncIterator[None]:
+        """The form has been read by now, so the only message still to come is that the client has gone."""
+        gone = asyncio.ensure_future(request.receive())
+        try:
+            with cancelled_when(lambda: gone.done() or service.stopping.is_set()):
+                yield
+        except CancelledError:
+            raise HTTPException(503, "the work was cancelled") from None
+        finally:
+            gone.cancel()
+
+    router = APIRouter(prefix="/api", dependencies=[Depends(while_wanted)])
 
     @router.post("/find")
     def find(
@@ -61,13 +74,13 @@ def api(service: Service) -> APIRouter:
             answer = scene.find(
                 text, best=best, min_score=min_score, **vars(options.details(caption=caption))
             )
-        return _reply(answer, options.export, folder)
+        return _reply(answer, image, options.export, folder)
 
     @router.post("/describe")
     def describe(image: UploadFile, folder: Folder, options: Options, box: MaybeText = None) -> Response:
         with service.scene(_saved(image, folder)) as scene:
             answer = scene.describe(Box.parse(box) if box else None, **vars(options.details(caption=True)))
-        return _reply(answer, options.export, folder)
+        return _reply(answer, image, options.export, folder)
 
     @router.post("/point")
     def point(
@@ -81,14 +94,13 @@ def api(service: Service) -> APIRouter:
     ) -> Response:
         mask = _Options(parts=mask, export=export).details().parts
         if video and not image:
-            return _reply(
-                service.point_clip(_saved(video, folder), text, best=best, mask=mask), export, folder
-            )
+            moments = service.point_clip(_saved(video, folder), text, best=best, mask=mask)
+            return _reply(moments, video, export, folder)
         if video or not image:
             raise InputError("send either image or video")
         with service.scene(_saved(image, folder)) as scene:
             answer = scene.point(text, best=best, mask=mask)
-        return _reply(answer, export, folder)
+        return _reply(answer, image, export, folder)
 
     @router.post("/track")
     def track(
@@ -123,8 +135,8 @@ def _stem(export: str, folder: Path) -> Path:
     return folder / Export.of(export, "").format
 
 
-def _reply(answer: Answer, export: str | None, folder: Path) -> Response:
+def _reply(answer: Answer, upload: UploadFile, export: str | None, folder: Path) -> Response:
     if export:
-        file = export_still(answer, export, _stem(export, folder))
+        file = export_still(answer, export, _stem(export, folder), upload.filename or "upload")
         return FileResponse(file, filename=file.name)
     return Response(answer.to_json(), media_type="application/json")

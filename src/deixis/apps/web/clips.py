@@ -20,19 +20,24 @@ _BROWSERS_PLAY = {".mp4": ("h264", "av1"), ".mov": ("h264",), ".webm": ("vp8", "
 _PREVIEW_SIDE = 960  # pixels
 
 
-def opened(service: Service, clip: Path, progress: Progress) -> View:
-    total, advice = service.length_of(clip), "Say whom to follow, or find the gestures."
+def preview_of(service: Service, clip: Path, progress: Progress) -> Path | None:
     with open_media(clip) as container:
         stream = container.streams.best("video")
-        assert isinstance(stream, av.VideoStream)
-        if stream.codec_context.codec.canonical_name in _BROWSERS_PLAY.get(clip.suffix.lower(), ()):
-            return View(advice)
-    with writing_video(preview := service.fresh_folder() / "preview.mp4", clip) as writer:
+        playable = _BROWSERS_PLAY.get(clip.suffix.lower(), ())
+        if not isinstance(stream, av.VideoStream) or stream.codec_context.codec.canonical_name in playable:
+            return None
+    total, folder = service.length_of(clip), service.fresh_folder()
+    with writing_video(preview := folder / f"{folder.name}.mp4", clip) as writer:
         for frame in read_frames(clip):
             frame.picture.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
             writer.add(frame.time, frame.picture)
             progress(frame.number + 1, total)
-    return View(advice, preview=preview)
+    return preview
+
+
+def opened(service: Service, clip: Path) -> View:
+    service.length_of(clip)  # which refuses a clip that is damaged or too long
+    return View("Say whom to follow, or find the gestures.")
 
 
 def followed(service: Service, clip: Path, text: str, name: str, progress: Progress) -> View:

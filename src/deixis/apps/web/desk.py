@@ -11,12 +11,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 
 from deixis.apps.web.service import Tracked
+from deixis.cancellation import CancelledError, cancelled_when, checking
 from deixis.errors import DeixisError, InputError
+from deixis.export.masks import Selection
 from deixis.results import Answer
+
+
+class Retouching(NamedTuple):
+    selection: Selection
+    """What the mask began as."""
+    before: Answer
 
 
 @dataclass(frozen=True)
@@ -25,34 +34,39 @@ class View:
     picture: Image.Image | None = None
     film: Path | None = None
     timeline: str = ""
-    preview: Path | None = None
-    """In the upload's place, if a browser cannot show that."""
     result: Answer | Tracked | None = None
+    retouching: Retouching | None = None
+    """If clicks have changed the result's masks."""
     words: str = ""
     """What was asked, for the names of downloads."""
     download: Path | None = None
     notice: str = ""
 
 
-class CancelledError(Exception):
-    """Something else has been asked."""
-
-
 Progress = Callable[[int, int], object]
-"""Takes the steps done and their total, and stops the work if it is no longer wanted."""
+"""Takes the steps done and their total."""
 Step = Callable[[View, Progress], View]
+Previewing = Callable[[Path, Progress], Path | None]
+"""Makes a file to show in an upload's place, if a browser cannot show that."""
 
 
 class Desk:
     def __init__(self) -> None:
         self.view, self.upload = View(), Path()
-        self.previewed: Path | None = None
+        self.preview: Path | None = None
+        self.shown_preview: Path | None = None
         self._request = _Request()
+        self._previewing: Previewing | None = None
         self._changing = threading.Lock()
 
     def __deepcopy__(self, _: object) -> "Desk":
         """Gradio copies it for each new visitor."""
         return Desk()
+
+    def open(self, upload: Path, previewing: Previewing | None) -> None:
+        """The preview belongs to the upload, so no question overtakes it."""
+        with self._changing:
+            self.upload, self.preview, self._previewing = upload, None, previewing
 
     def ask(self, work: Callable[[Progress], View] | None, meanwhile: View) -> None:
         """In place of whatever was asked before."""
@@ -67,15 +81,22 @@ class Desk:
             self.view = replace(self.view, download=None, notice="")
             self._request.steps.append(step)
 
+    def cancel(self) -> None:
+        self.ask(None, self.view if self.view.result else View("Cancelled."))
+
     def work(self, report: Progress) -> None:
         request = self._request
 
-        def progress(done: int, total: int) -> None:
+        def check() -> None:
             if request is not self._request:
                 raise CancelledError
+
+        def progress(done: int, total: int) -> None:
+            check()
             report(done, total)
 
-        with request.turn, suppress(CancelledError):
+        self._make_preview(report)
+        with request.turn, suppress(CancelledError), checking(check):
             while request.steps and request is self._request:
                 before = replace(self.view, download=None, notice="")
                 view = _failed(before, "That failed; the server's log says why.")
@@ -86,6 +107,15 @@ class Desk:
                 finally:
                     with self._changing:
                         self.view = view if request is self._request else self.view
+
+    def _make_preview(self, progress: Progress) -> None:
+        with self._changing:
+            upload, previewing, self._previewing = self.upload, self._previewing, None
+        # Whatever is asked about a file that cannot be read will say why.
+        with suppress(CancelledError, DeixisError), cancelled_when(lambda: upload is not self.upload):
+            preview = previewing(upload, progress) if previewing else None
+            with self._changing:
+                self.preview = preview if preview and upload is self.upload else self.preview
 
     def file(self, what: str) -> Path:
         if not self.upload.name:

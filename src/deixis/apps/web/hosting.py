@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,8 +34,15 @@ def new_app() -> FastAPI:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: FastAPI, folder: Path | None = None, password: str | None = None) -> None:
-        """`folder` holds the only files that a client may name."""
+    def __init__(
+        self,
+        app: FastAPI,
+        folder: Path | None = None,
+        password: str | None = None,
+        stopping: threading.Event | None = None,
+    ) -> None:
+        """`folder` holds the only files that a client may name. `stopping` is set as the server stops."""
+        self._stopping = stopping or threading.Event()
         guarded = Guard(app, folder, password)
         super().__init__(uvicorn.Config(guarded, log_level="warning", ws="none", timeout_graceful_shutdown=3))
 
@@ -48,6 +56,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """An open page holds streams that never end, and cancelling those would print their tracebacks."""
+        self._stopping.set()
         self.config.log_level = "critical"
         self.config.configure_logging()
         for connection in list(self.server_state.connections):

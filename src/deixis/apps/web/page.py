@@ -1,9 +1,12 @@
 """The Gradio page: one tab for a photo, and one for a clip."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import gradio as gr
 from gradio.events import Dependency
@@ -11,9 +14,13 @@ from gradio.events import Dependency
 from deixis.apps.web import clips, photos
 from deixis.apps.web.desk import Desk, Progress, View
 from deixis.apps.web.service import KEPT_SECONDS, Service, Tracked
+from deixis.cancellation import cancelled_when
 from deixis.export import FORMATS
-from deixis.export.exports import FOR_VIDEO
+from deixis.media import images, video
+from deixis.results import Answer
 
+_KINDS = dict.fromkeys(sorted(images.SUFFIXES), "image") | dict.fromkeys(sorted(video.SUFFIXES), "video")
+HEAD = f"<script>({Path(__file__).with_name('file_types.js').read_text()})({json.dumps(_KINDS)})</script>"
 _UNMIRRORED = gr.WebcamOptions(mirror=False)  # or left and right would swap
 _PICK, _ADD, _TAKE = "picks a person", "adds to the mask", "takes from the mask"
 _WORKING = View("Working…")
@@ -24,14 +31,14 @@ def page(service: Service) -> gr.Blocks:
     with blocks:
         gr.Markdown("# deixis\nSay who you mean, click them, or point at something.")
         with gr.Tab("Photo"):
-            _photo_tab(service)
+            _photo_tab(service, blocks)
         with gr.Tab("Clip"):
-            _clip_tab(service)
+            _clip_tab(service, blocks)
     blocks.queue(default_concurrency_limit=8)
     return blocks
 
 
-def _photo_tab(service: Service) -> None:
+def _photo_tab(service: Service, blocks: gr.Blocks) -> None:
     with gr.Row():
         with gr.Column():
             photo = gr.Image(
@@ -47,7 +54,14 @@ def _photo_tab(service: Service) -> None:
                 label="Answer", interactive=False, format="jpeg", buttons=["fullscreen"], elem_id="drawn"
             )
             said = gr.Textbox(label="Found", interactive=False, max_lines=12)
-            tab = _Tab("photo", photo, said, [name for name in FORMATS if name not in FOR_VIDEO])
+            tab = _Tab(
+                "photo",
+                service,
+                blocks,
+                photo,
+                said,
+                [name for name, each in FORMATS.items() if not each.is_for_video_only],
+            )
 
     def on_find(desk: Desk, text: str) -> None:
         desk.ask(lambda _: photos.found(service, desk.file("photo"), text), _WORKING)
@@ -56,7 +70,9 @@ def _photo_tab(service: Service) -> None:
         desk.ask(lambda _: photos.pointed(service, desk.file("photo"), text), _WORKING)
 
     def on_click(desk: Desk, meaning: str, selected: str, click: gr.SelectData) -> None:
-        x, y = click.index
+        (x, y), shown = click.index, desk.view.result
+        if isinstance(shown, Answer) and not (0 <= x < shown.width and 0 <= y < shown.height):
+            return  # on the captions, below the picture
         if meaning == _PICK:
             desk.ask(lambda _: photos.clicked(service, desk.file("photo"), (x, y)), _WORKING)
         else:
@@ -66,19 +82,13 @@ def _photo_tab(service: Service) -> None:
                 )
             )
 
-    tab.start(
-        service,
-        [drawn],
-        lambda view: [view.picture],
-        lambda file, _: photos.opened(service, file),
-        cancel,
-    )
+    tab.start([drawn], lambda view: [view.picture], photos.preview_of, photos.opened, cancel)
     tab.on([find.click, phrase.submit], on_find, [phrase])
     tab.on([point.click], on_point, [phrase])
     tab.on([photo.select, drawn.select], on_click, [clicking, tab.selected])
 
 
-def _clip_tab(service: Service) -> None:
+def _clip_tab(service: Service, blocks: gr.Blocks) -> None:
     with gr.Row():
         with gr.Column():
             clip = gr.Video(
@@ -95,7 +105,7 @@ def _clip_tab(service: Service) -> None:
             )
             timeline = gr.HTML(elem_id="timeline")
             said = gr.Textbox(label="Seen", interactive=False, max_lines=12)
-            tab = _Tab("clip", clip, said, list(FORMATS))
+            tab = _Tab("clip", service, blocks, clip, said, list(FORMATS))
 
     def on_follow(desk: Desk, text: str) -> None:
         def work(progress: Progress) -> View:
@@ -117,13 +127,7 @@ def _clip_tab(service: Service) -> None:
             view.timeline,
         ]
 
-    tab.start(
-        service,
-        [film, drawn, timeline],
-        drawing,
-        lambda file, progress: clips.opened(service, file, progress),
-        cancel,
-    )
+    tab.start([film, drawn, timeline], drawing, clips.preview_of, clips.opened, cancel)
     tab.on([follow.click, phrase.submit], on_follow, [phrase])
     tab.on([point.click], on_gestures, [phrase])
 
@@ -132,9 +136,17 @@ class _Tab:
     """What the two tabs share: an upload, a desk, downloads, and the way from a request to what is shown."""
 
     def __init__(
-        self, name: str, upload: gr.Image | gr.Video, said: gr.Textbox, formats: Sequence[str]
+        self,
+        name: str,
+        service: Service,
+        blocks: gr.Blocks,
+        upload: gr.Image | gr.Video,
+        said: gr.Textbox,
+        formats: Sequence[str],
     ) -> None:
-        self._name, self._upload, self._said = name, upload, said
+        self._name, self._service, self._upload, self._said = name, service, upload, said
+        self._visitors: WeakValueDictionary[str | None, Desk] = WeakValueDictionary()
+        blocks.unload(self._on_leaving)
         self._desk = gr.State(Desk(), time_to_live=KEPT_SECONDS)
         with gr.Row():
             self._format = gr.Dropdown(["answer", *formats], label="Format")
@@ -147,24 +159,27 @@ class _Tab:
 
     def start(
         self,
-        service: Service,
         outputs: Sequence[gr.blocks.Block],
         drawing: Callable[[View], list[Any]],
-        opened: Callable[[Path, Progress], View],
+        preview_of: Callable[[Service, Path, Progress], Path | None],
+        opened: Callable[[Service, Path], View],
         cancel: gr.Button,
     ) -> None:
         """`drawing` gives the values of the tab's own `outputs`."""
-        self._outputs, self._drawing = list(outputs), drawing
+        self._outputs, self._drawing, service = list(outputs), drawing, self._service
 
         def on_upload(desk: Desk, file: dict[str, Any] | None) -> None:
             """It takes the file as it came, since Gradio would open it, and fail without a word."""
-            desk.upload = path = Path(file["path"] if file else "")
-            desk.ask(
-                (lambda progress: opened(path, progress)) if file else None, _WORKING if file else View()
-            )
+            path = Path(file["path"] if file else "")
+            if not file:
+                desk.open(path, None)
+                desk.ask(None, View())
+            elif not (desk.preview and path.name == desk.preview.name):  # which we put there ourselves
+                desk.open(path, partial(preview_of, service))
+                desk.ask(lambda _: opened(service, path), _WORKING)
 
         def on_cancel(desk: Desk) -> None:
-            desk.ask(None, desk.view if desk.view.result else View("Cancelled."))
+            desk.cancel()
 
         def on_export(desk: Desk, name: str, selected: str) -> None:
             format = f"{name}:{selected}" if name in ("mask", "cutout") else name
@@ -179,13 +194,9 @@ class _Tab:
 
             desk.ask_next(work)
 
-        upload = self._upload  # not its `change`, which a preview also sets off
-        changes = (
-            [upload.input]
-            if isinstance(upload, gr.Image)
-            else [upload.upload, upload.stop_recording, upload.clear]
-        )
-        self.on(changes, on_upload, [self._upload], preprocess=False)
+        # A trimmed clip sets off `change` alone.
+        changes = self._upload.input if isinstance(self._upload, gr.Image) else self._upload.change
+        self.on([changes], on_upload, [self._upload], preprocess=False)
         self.on([cancel.click], on_cancel, [])
         self.on([self._export.click], on_export, [self._format, self.selected])
 
@@ -207,7 +218,7 @@ class _Tab:
             **self._in_turn,
         )
         worked = self._then_show(asked).then(
-            _work,
+            self._work,
             self._desk,
             self._said,
             api_name=f"{self._name}_work",
@@ -233,17 +244,22 @@ class _Tab:
         return shown
 
     def _show(self, desk: Desk) -> list[Any]:
-        view, is_new = desk.view, desk.view.preview not in (None, desk.previewed)
-        desk.previewed = view.preview or desk.previewed
+        view, preview = desk.view, desk.preview
+        is_new, desk.shown_preview = preview not in (None, desk.shown_preview), preview
         return [
-            view.preview if is_new else gr.skip(),
+            preview if is_new else gr.skip(),
             view.said,
             gr.update(value=view.notice, visible=bool(view.notice)),
             gr.update(value=view.download and str(view.download), visible=view.download is not None),
             *self._drawing(view),
         ]
 
+    def _work(self, desk: Desk, visitor: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008 - Gradio's way
+        self._visitors[visitor.session_hash] = desk
+        with cancelled_when(self._service.stopping.is_set):
+            desk.work(lambda *steps: progress(steps))
+        return gr.skip()
 
-def _work(desk: Desk, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008 - Gradio's way
-    desk.work(lambda *steps: progress(steps))
-    return gr.skip()
+    def _on_leaving(self, visitor: gr.Request) -> None:
+        if desk := self._visitors.get(visitor.session_hash):
+            desk.cancel()

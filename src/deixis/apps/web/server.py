@@ -11,7 +11,7 @@ import gradio as gr
 
 from deixis.apps.web.api import api
 from deixis.apps.web.hosting import Server, new_app
-from deixis.apps.web.page import page
+from deixis.apps.web.page import HEAD, page
 from deixis.apps.web.service import MAX_UPLOAD, Service
 from deixis.models import Model
 
@@ -30,6 +30,7 @@ def server_for(model: Model, password: str | None) -> Iterator[Server]:
             app,
             page(service),
             "/",
+            head=HEAD,
             footer_links=[],
             max_file_size=MAX_UPLOAD,
             show_error=False,
@@ -37,4 +38,4 @@ def server_for(model: Model, password: str | None) -> Iterator[Server]:
             mcp_server=False,
             theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),  # not Google's
         )
-        yield Server(app, service.folder, password)
+        yield Server(app, service.folder, password, service.stopping)

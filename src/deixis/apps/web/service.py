@@ -10,11 +10,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 
 from deixis import export
+from deixis.cancellation import checking, checkpoint
 from deixis.errors import InputError
+from deixis.export.sinks import write_all
 from deixis.io.files import open_input, read_json_lines, writing_text
 from deixis.language.checking import check_phrase
 from deixis.media.images import decode_image
@@ -39,6 +40,8 @@ class Service:
 
     def __init__(self, model: Model, folder: Path) -> None:
         self.model, self.folder = model, folder
+        self.stopping = threading.Event()
+        """Set when the server stops, which cancels all work."""
         self._scenes: OrderedDict[bytes, Scene] = OrderedDict()
         self._photo_turn = threading.Semaphore(model.lanes if model.shares_passes else 1)
         self._clip_turn, self._keeping = threading.Lock(), threading.Lock()
@@ -71,9 +74,12 @@ class Service:
         out: Path,
         details: Details,
         span: Span = WHOLE,
-        on_frame: Callable[[int, int], object] | None = None,
+        on_frame: Callable[[int, int], object] = lambda done, total: None,
     ) -> "Tracked":
-        """Write the answers to `out`, one frame a line. `on_frame` gets the frames done, and the total."""
+        """Write the answers to `out`, one frame a line.
+
+        `on_frame` gets the frames answered, and the total, whenever a frame is read or answered.
+        """
         check_phrase(text)
         start, end = (each if math.isfinite(each) else None for each in (span.start, span.end))
         with self._named(clip), self._clip_turn, writing_text(out) as lines:
@@ -87,10 +93,12 @@ class Service:
                 start=start,
                 end=end,
             )
-            for done, answer in enumerate(answers, 1):
-                print(replace(answer, image=None).to_json(), file=lines)
-                if on_frame:
-                    on_frame(done, total)
+            done = 0
+            with checking(lambda: on_frame(done, total)):
+                for answer in answers:
+                    print(replace(answer, image=None).to_json(), file=lines)
+                    done += 1
+                    checkpoint()
         return Tracked(clip, out, span)
 
     def names_a_thing(self, text: str) -> bool:
@@ -150,20 +158,21 @@ class Tracked:
         return Path(shutil.make_archive(str(path), "zip", path)) if path.is_dir() else path
 
 
-def export_still(answer: Answer, format: str, stem: Path) -> Path:
-    """`stem` is the file's path without its suffix."""
-    wanted = export.Export.of(format, stem)
+def export_still(answer: Answer, format: str, stem: Path, photo: str) -> Path:
+    """`stem` is the file's path without its suffix, and `photo` the name by which the client knows that."""
+    suffix = export.FORMATS[export.Export.of(format, stem).format].suffix
+    wanted = export.Export.of(format, stem.with_name(stem.name + suffix))
     if isinstance(answer, PointAnswer):
         wanted.check_fits_things()
-    path = stem.with_name(stem.name + export.FORMATS[wanted.format].suffix)
-    export.write(format, path, answer)
-    return path
+    wanted.check("one")
+    write_all([(answer, photo)], [wanted.open("one")])
+    return wanted.path
 
 
 def _check_length(clip: Path, span: Span = WHOLE) -> int:
     """Return the number of frames in the span."""
     count = 0
-    for second in filter(span.has_begun, takewhile(lambda each: not span.is_over(each), frame_times(clip))):
+    for second in frame_times(clip, span):
         count += 1
         if second - max(span.start, 0) > MAX_CLIP_SECONDS or count > MAX_CLIP_FRAMES:
             raise InputError(
