@@ -150,3 +150,10 @@ def test_places_in_line_are_those_of_every_possible_line_up(members):
     assert places_in_line(-np.arange(count), boxes, np.array(members), count) == pytest.approx(
         expected, abs=1e-6
     )
+
+
+def test_a_chain_of_pronouns_costs_one_judgement_for_each_clause(monkeypatch):
+    phrase, judge, asked = parse(" and ".join(["the man on his left, on his right"] * 26)), LINE.judge, []
+    monkeypatch.setattr(LINE, "judge", lambda *given, **how: asked.append(given) or judge(*given, **how))
+    evaluate(phrase.tree, LINE)
+    assert (len(asked) <= 28, len(phrase.understood) < 2000) == (True, True)

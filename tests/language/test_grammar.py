@@ -164,3 +164,24 @@ def test_a_negation_is_never_lost(subject, negation, thing, typed):
 def test_a_long_phrase_is_read_or_refused_without_recursing():
     assert isinstance(parse("the man" + " next to the man" * 60).tree, Unreadable)
     assert parse("the man" + " in red" * 140).understood.endswith("in red")
+
+
+@pytest.mark.parametrize("mark", "`\u00b4\u2018\u2019\u02bc\u2032\uff07")
+def test_any_apostrophe_negates(mark):
+    assert parse(f"the one who isn{mark}t wearing orange").understood == "person [not: wearing orange]"
+
+
+@given(st.sampled_from("\u00ad\u200b\u200d\u200e\u2060\ufeff"), st.integers(0, 23))
+def test_what_cannot_be_seen_changes_nothing(mark, place):
+    text = "everyone except the man"
+    assert parse(text[:place] + mark + text[place:]) == parse(text)
+
+
+@pytest.mark.parametrize(
+    ("words", "digits"),
+    [("the twenty-first", "the 21st"), ("the thirteenth man from the right", "the 13th man from the right"),
+     ("the hundred and third one", "the 103rd one"), ("number one hundred five", "number 105"),
+     ("the twenty two people on the left", "the 22 people on the left")],
+)  # fmt: skip
+def test_a_number_in_words_is_that_number(words, digits):
+    assert parse(words).understood == parse(digits).understood

@@ -68,13 +68,16 @@ class World(Protocol):
         """Where the things so described are; None if the words are about a person."""
 
 
-def evaluate(tree: Referent | Union | Except, world: World) -> Belief:
+def evaluate(tree: Referent | Union | Except, world: World, earlier: Belief | None = None) -> Belief:
+    """`earlier` is for the part of a union that comes before this one."""
     match tree:
+        case Referent(refers_back=True) if earlier:
+            return earlier
         case Union(parts):
-            return _union([evaluate(part, world) for part in parts])
+            return _union([(earlier := evaluate(part, world, earlier)) for part in parts])
         case Except(whole, excluded):
             return _given(evaluate(whole, world), 1 - evaluate(excluded, world).meant)
-    return _referent(tree, world)
+    return _referent(tree, world, earlier)
 
 
 def _union(parts: list[Belief]) -> Belief:
@@ -88,7 +91,7 @@ def _counted(belief: Belief) -> Belief:
     return replace(belief, fit=belief.fit * kept)
 
 
-def _referent(referent: Referent, world: World) -> Belief:
+def _referent(referent: Referent, world: World, earlier: Belief | None) -> Belief:
     referent = _with_place_as_ranking(_with_things_described(referent, world))
     description, ranking = referent.description, referent.ranking
     if ranking and world.people.measure(ranking.order) is None and ranking.order != "middlemost":
@@ -102,7 +105,7 @@ def _referent(referent: Referent, world: World) -> Belief:
         belief = replace(belief, share=_normalised(np.sqrt(belief.share * (belief.fit + _TINY))))
     belief = replace(belief, several=referent.several, count=referent.count)
     for condition in referent.conditions:
-        belief = _given(belief, *_condition(condition, referent, belief, world))
+        belief = _given(belief, *_condition(condition, referent, belief, world, earlier))
     return _ranked(belief, ranking, world.people) if ranking else belief
 
 
@@ -126,7 +129,7 @@ def _members(belief: Belief) -> Floats:
 
 
 def _condition(
-    condition: Condition, subject: Referent, so_far: Belief, world: World
+    condition: Condition, subject: Referent, so_far: Belief, world: World, earlier: Belief | None
 ) -> tuple[Floats, Floats | float]:
     """That it holds of each person, and how apt it is."""
     people = world.people
@@ -138,7 +141,7 @@ def _condition(
         case Referent():
             return evaluate(condition, world).meant, 1.0
         case Not(inner):
-            return 1 - _condition(inner, Referent(), so_far, world)[0], 1.0
+            return 1 - _condition(inner, Referent(), so_far, world, earlier)[0], 1.0
         case Writing():
             bears, bears_other = world.reads(condition)
             has_other_clues = bool(
@@ -150,21 +153,21 @@ def _condition(
         case Row(index):
             return _row(people, index), 1.0
         case Related("between", landmarks):
-            return _between(people, [_landmark(each, world) for each in landmarks])
+            return _between(people, [_landmark(each, world, earlier) for each in landmarks])
         case Related():
             return _related(
                 condition,
                 people,
                 _members(so_far) * people.salience,
-                *_landmark(condition.landmarks[0], world),
+                *_landmark(condition.landmarks[0], world, earlier),
             )
 
 
-def _landmark(referent: Referent, world: World) -> tuple[Arrangement, Floats]:
+def _landmark(referent: Referent, world: World, earlier: Belief | None) -> tuple[Arrangement, Floats]:
     """Where it may be, and the probability of each."""
     if (things := world.things(referent.description)) is not None:
         return things, things.presence
-    return world.people, _counted(evaluate(referent, world)).meant
+    return world.people, _counted(evaluate(referent, world, earlier)).meant
 
 
 def _related(

@@ -11,14 +11,25 @@ MAX_PHRASE_LENGTH = 1000
 LATIN = frozenset(("LATIN", "MODIFIER"))
 CHINESE_AND_JAPANESE = frozenset(("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA"))
 
+# Accents and quotation marks that keyboards and editors give for an apostrophe.
+_APOSTROPHES = str.maketrans(
+    dict.fromkeys("`\u00b4\u02b9\u02bb\u02bc\u02c8\u2018\u2019\u201b\u2032\ua78c\uff40", "'")
+)
+
+
+def normalised(text: str) -> str:
+    """Text that looks the same reads the same: NFKC, one apostrophe, and nothing that is invisible."""
+    plain = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))  # which would split an accent in two
+    return "".join(each for each in plain if unicodedata.category(each) != "Cf")
+
 
 def check_phrase(text: str) -> str:
-    """Return `text` in Unicode's plain form (NFKC), or raise if no model could read it."""
+    """Return `text` in its plain form, or raise if no model could read it."""
     if not isinstance(text, str):
         raise InputError(f"a phrase is text, not {type(text).__name__}")
     if len(text) > MAX_PHRASE_LENGTH:
         raise InputError(f"the phrase has {len(text)} characters, over the limit of {MAX_PHRASE_LENGTH}")
-    phrase = unicodedata.normalize("NFKC", text)
+    phrase = normalised(text)
     if any(unicodedata.category(character) == "Cs" for character in phrase):
         raise InputError("the phrase is not valid Unicode text; check the terminal's or the file's encoding")
     if not any(character.isalnum() for character in phrase):

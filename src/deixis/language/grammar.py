@@ -141,12 +141,20 @@ def _maybe_not(items: Sequence[object], related: Related) -> Condition:
 
 
 def _with_antecedent(referent: Referent, earlier: Referent) -> Referent:
-    """In "the man in red and the woman next to him", he is the man in red."""
+    """In "the man in red and the woman next to him", he is the man in red.
+
+    He is pointed to and not copied, or a chain of such clauses would double with each one.
+    """
+    same = replace(earlier, conditions=(), refers_back=True)
 
     def resolved(condition: Condition) -> Condition:
-        if not isinstance(condition, Related):
-            return condition
-        landmarks = (earlier if each.is_pronoun else each for each in condition.landmarks)
-        return replace(condition, landmarks=tuple(landmarks))
+        match condition:
+            case Not(inner):
+                return Not(resolved(inner))
+            case Related(_, landmarks):
+                return replace(
+                    condition, landmarks=tuple(same if each.is_pronoun else each for each in landmarks)
+                )
+        return condition
 
     return replace(referent, conditions=tuple(map(resolved, referent.conditions)))

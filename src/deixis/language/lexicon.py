@@ -106,15 +106,9 @@ DETERMINERS = DEMONSTRATIVES | _words("the a an my your his her our their its so
 SPEAKER, VIEWER = "speaker", "viewer"
 OWNERS = _by_word({SPEAKER: "my our his her their", VIEWER: "your"})
 
-NUMBERS = {
-    word: number
-    for words, first, step in (
-        ("zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-         "sixteen seventeen eighteen nineteen", 0, 1),
-        ("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10),
-    )
-    for number, word in zip(range(first, 100, step), words.split(), strict=False)
-}  # fmt: skip
+NUMBERS = {"zero": 0, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8,
+           "nine": 9, "ten": 10, "eleven": 11, "twelve": 12}  # fmt: skip
+"""Larger numbers reach the grammar as digits."""
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth",
             "eleventh", "twelfth")  # fmt: skip
 

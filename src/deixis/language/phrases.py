@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from deixis.language.checking import normalised
 from deixis.language.foreign import parse_foreign
 from deixis.language.grammar import parse_english
+from deixis.language.lexicon import DEMONSTRATIVES
 from deixis.language.pointing import parse_of
 from deixis.language.preparing import prepare
 from deixis.language.tree import Referent, Tree
@@ -15,12 +17,17 @@ from deixis.results import Parse
 @dataclass(frozen=True)
 class Phrase:
     text: str | None
-    """As it was typed. A gesture may come with none."""
+    """As it was typed, in its plain form. A gesture may come with none."""
     tree: Tree
 
     @property
     def understood(self) -> str:
         return str(self.tree)
+
+    @property
+    def is_demonstrative(self) -> bool:
+        """Whether it may go with a gesture, as "that one" does."""
+        return isinstance(self.tree, Referent) and self.tree.determiner in DEMONSTRATIVES
 
     @property
     def words(self) -> list[str]:
@@ -37,4 +44,5 @@ class Phrase:
 def parse(text: str | None) -> Phrase:
     if text is None:
         return Phrase(None, Referent())
-    return Phrase(text, parse_foreign(text) or parse_english(prepare(text)))
+    plain = normalised(text)
+    return Phrase(plain, parse_foreign(plain) or parse_english(prepare(plain)))

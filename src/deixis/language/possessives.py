@@ -4,13 +4,14 @@ import re
 from typing import NamedTuple
 
 from deixis.language import lexicon
+from deixis.language.checking import normalised
 from deixis.language.phrases import parse
 from deixis.language.tree import Referent
 from deixis.language.words import split
 
 _PRONOUNS = {"her": "the woman", "his": "the man", "their": "the person"}
 _PRONOUN = re.compile(rf"\s*({'|'.join(_PRONOUNS)})\s+(.+)", re.IGNORECASE)
-_GENITIVE = re.compile(r"(.*?\w)(?:['\u2019]s|(?<=s)['\u2019])\s+(.+)")
+_GENITIVE = re.compile(r"(.*?\w)(?:'s|(?<=s)')\s+(.+)")
 
 
 class Possessive(NamedTuple):
@@ -23,7 +24,7 @@ class Possessive(NamedTuple):
 
 def possessive_in(text: str) -> Possessive | None:
     """None unless the whole phrase means the thing, as "the man to the woman's left" does not."""
-    by_pronoun = _PRONOUN.fullmatch(text)
+    by_pronoun = _PRONOUN.fullmatch(text := normalised(text))
     if not (found := by_pronoun or _GENITIVE.fullmatch(text)):
         return None
     owner, thing = _PRONOUNS.get(found[1].lower(), found[1]), parse(f"the {found[2]}").tree

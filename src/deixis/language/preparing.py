@@ -5,7 +5,7 @@ import re
 from deixis.language import lexicon as known
 from deixis.language.inflection import lemmas, singular
 from deixis.language.tokens import any_of
-from deixis.language.words import is_english, mended, split
+from deixis.language.words import is_english, mended, split, with_digits
 
 _BEARER = rf"{any_of(known.BEARERS)}s?"
 _ON_THEM = (
@@ -35,9 +35,7 @@ _DIGITS = re.compile(
     rf'(?<![\w"]){_HAVING}(?:{_BEARER} )?(?P<text>\d+)(?: {_BEARER})?(?![\w"])'
     rf"(?! (?:years?|o ?clock|from|in from|of)\b)"
 )
-_QUOTED = re.compile(
-    r"""["\u201c\u201e]([^"\u201c\u201d]+)["\u201d\u201c]|(?<!\w)['\u2018]([^'\u2019]+)['\u2019](?!\w)"""
-)
+_QUOTED = re.compile(r"""["\u201c\u201e]([^"\u201c\u201d]+)["\u201d\u201c]|(?<!\w)'([^']+)'(?!\w)""")
 _MARK = "\ue000"  # no word holds it, so it can stand in for one
 
 _ASKING = (
@@ -64,14 +62,14 @@ def prepare(text: str) -> list[str]:
         if text != text.upper()
         else set()
     )
-    plain = _quote_writing(" ".join(split(pieces[0])), capitals)
+    plain = _quote_writing(with_digits(split(pieces[0])), capitals)
     for writing, piece in zip(quoted, pieces[1:], strict=True):
         plain = re.sub(
             rf" {_HAVING}(?:{_BEARER} (?:that |which )?)?(?:says|saying|reads|reading|words?|name|number)?$",
             "",
             plain,
         )
-        rest = re.sub(rf"^{_ON_THEM}", "", " " + " ".join(split(piece)))
+        rest = re.sub(rf"^{_ON_THEM}", "", " " + with_digits(split(piece)))
         plain += f" {_quoted(' '.join(split(writing)))} {_quote_writing(rest.strip(), capitals)}"
     words = [word if word.startswith('"') else mended(word) for word in re.findall(r'"[^"]*"|[^\s"]+', plain)]
     return _AFTERWARDS.sub("", _without_request(words)).split()
@@ -100,7 +98,7 @@ def _quote_writing(plain: str, capitals: set[str]) -> str:
 def _quoted(text: str) -> str:
     words = text.replace(",", "").split()
     if words and all(word in known.NUMBERS for word in words):
-        words = [str(sum(known.NUMBERS[word] for word in words))]
+        words = ["".join(str(known.NUMBERS[word]) for word in words)]
     return f'"{" ".join(words)}"' if words else ""
 
 

@@ -154,6 +154,8 @@ class Referent:
     determiner: str | None = None
     noun_as_said: str | None = None
     """Such as "cups" or "him"."""
+    refers_back: bool = False
+    """Whether it is whoever the part of the union before this one means. The rest is then only for show."""
 
     @property
     def is_pronoun(self) -> bool:

@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from functools import lru_cache
+from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
+from text_to_num import find_numbers
 
 from deixis.language import lexicon
 from deixis.language.inflection import lemmas
@@ -43,10 +45,34 @@ _SHORTEST_MENDED = 4
 
 def split(text: str) -> list[str]:
     """The words and commas."""
-    plain = without_accents(text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    plain = without_accents(text).lower()
     for pattern, spelling in _SPELLINGS:
         plain = re.sub(pattern, spelling, plain)
     return [token.replace(";", ",") for token in _TOKEN.findall(plain)]
+
+
+def with_digits(words: list[str]) -> str:
+    """The words as one text, with any number past twelve in digits: "twenty first" is "21st"."""
+    words = words.copy()
+    for found in reversed(find_numbers(list(map(_Word, words)), "en", 0)):
+        if found.value > len(lexicon.ORDINALS):
+            words[found.start : found.end] = [found.text]
+    return " ".join(words)
+
+
+class _Word(NamedTuple):
+    """A token as the library takes one: neither set apart from the one before, nor barred from a number."""
+
+    word: str
+
+    def text(self) -> str:
+        return self.word
+
+    def nt_separated(self, previous: object) -> bool:
+        return False
+
+    def not_a_number_part(self) -> bool:
+        return False
 
 
 def without_accents(text: str) -> str:
