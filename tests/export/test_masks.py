@@ -13,6 +13,8 @@ from deixis.language.possessives import possessive_in
 from deixis.perception import Perception
 from deixis.samples import COFFEE, TWO_PEOPLE
 
+pytestmark = pytest.mark.answers
+
 radii = np.hypot(*np.indices((200, 200)) - 99.5)
 
 
@@ -104,6 +106,8 @@ def test_a_thing_pointed_at_has_a_mask_and_a_click_retouches_it(compact):
         False,
         True,
     )
+    assert cup.array[230, 290]  # its foot, which the detector's box all but clips
+    assert scene.retouch(cup, (290, 50), add=False).array[[50, 230], 290].tolist() == [False, True]
     emptied = scene.retouch(cup, (290, 130), add=False)  # the coffee
     assert (emptied.array[130, 290], emptied.array[230, 290], (emptied.array & ~cup.array).any()) == (
         False,

@@ -1,17 +1,24 @@
 """Something on a person or in their hands, found by its name."""
 
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from deixis.anatomy import PART_GROUPS
-from deixis.geometry import Box, nms, pairwise_gap, pairwise_iou
+from deixis.geometry import Box, Floats, areas, nms, pairwise_gap, pairwise_iou
+from deixis.grounding.prompts import ANYONE
 from deixis.language import lexicon
 from deixis.language.phrases import parse
 from deixis.language.pointing import query_for, thing_in
 from deixis.perception import LIKELY, Body, Perception, Quality
+from deixis.perception.appearance import LOGIT_SCALE
 from deixis.perception.outlines import window_around
 from deixis.results import Mask
+
+WEIGHTS = Path(__file__).with_suffix(".safetensors")
 
 _PARTS = {
     "top": ("upper_clothes",),
@@ -21,9 +28,10 @@ _PARTS = {
     "shoes": PART_GROUPS["shoes"],
 }
 _AROUND = 0.25  # of a person's size: how far beyond their box a thing of theirs may reach
-# In log-odds: the least for a name, and how far it may trail that of being anything at all. On training
-# photos, these find three things in five, and see one that is not there for one name in fifty.
-_THERE, _MISNAMED = 0.3, 1.5
+_HOPELESS = -2.5  # the detector's log-odds, below which a region is not looked at again
+# The head's log-odds from which a thing is given. On held-out training photos, that finds nearly three things
+# in five, and sees one that is not there for under one name in fifty.
+_THERE = -1.4
 _TOUCHING = 0.03  # of a person's size
 _MOST = 3
 _CELLS = (24, 24)
@@ -45,20 +53,42 @@ def mask_of_thing(seen: Perception, body: Body, name: str) -> Mask:
     return Mask.union([seen.mask_of(box) for box in boxes], seen.picture.size)
 
 
+def proposals(seen: Perception, person: Box, query: str) -> tuple[list[Box], Floats]:
+    """The few regions at a person that could be what `query` names, and the head's (regions, 6) inputs."""
+    regions = seen.detections(window_around(person, _AROUND, seen.picture.size))
+    scores, sides = seen.log_odds_of(query, regions), regions.boxes[:, 2:] - regions.boxes[:, :2]
+    is_near = pairwise_gap(regions.boxes, person)[:, 0] <= _TOUCHING * max(person.width, person.height)
+    rows = np.flatnonzero((scores > _HOPELESS) & is_near & (sides >= 2).all(1))
+    rows = rows[nms(regions.boxes[rows], scores[rows], 0.1)][:_MOST]
+    boxes = [Box(*box) for box in regions.boxes[rows].tolist()]
+    if not boxes:
+        return [], np.zeros((0, 6))
+    named, *others = seen.embed_texts([f"a photo of {query}.", ANYONE, "a photo of a thing."])
+    return boxes, np.column_stack(
+        [
+            scores[rows],
+            seen.log_odds_of(None, regions[rows]),
+            pairwise_iou(boxes, person),
+            np.log(areas(boxes) / person.area),
+            LOGIT_SCALE * np.einsum("bw,tw->bt", seen.embed_boxes(boxes), named - np.array(others)),
+        ]
+    )
+
+
 def _boxes_of(seen: Perception, body: Body, query: str) -> list[Box]:
-    regions = seen.detections(window_around(body.box, _AROUND, seen.picture.size))
-    scores = seen.log_odds_of(query, regions)
-    is_named = scores >= np.maximum(_THERE, seen.log_odds_of(None, regions) - _MISNAMED)
-    is_person = pairwise_iou(regions.boxes, body.box)[:, 0] > 0.7
-    rows = np.flatnonzero(is_named & ~is_person & (regions.boxes[:, 2:] - regions.boxes[:, :2] >= 2).all(1))
-    theirs = [
-        row
-        for row in rows[nms(regions.boxes[rows], scores[rows], 0.1)]
-        if _is_theirs(seen, body, Box(*regions.boxes[row].tolist()))
-    ]
-    return [
-        Box(*regions.boxes[row].tolist()) for row in theirs[:_MOST] if scores[row] >= scores[theirs[0]] - 1
-    ]
+    boxes, features = proposals(seen, body.box, query)
+    log_odds = features @ _head()["weight"] + _head()["bias"]
+    theirs = {
+        box: own
+        for box, own in zip(boxes, log_odds, strict=True)
+        if own >= _THERE and _is_theirs(seen, body, box)
+    }
+    return [box for box, own in theirs.items() if own >= max(theirs.values()) - 1]
+
+
+@cache
+def _head() -> dict[str, Floats]:
+    return dict(load_file(WEIGHTS))
 
 
 def _is_theirs(seen: Perception, body: Body, box: Box) -> bool:

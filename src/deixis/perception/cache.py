@@ -13,7 +13,7 @@ from deixis.perception.appearance import Encoder, Lettering, TextReader, in_cont
 from deixis.perception.bodies import Body, BodyModel, Quality, Segmenter
 from deixis.perception.detections import Detections, Detector, People
 from deixis.perception.outfits import in_one_outfit
-from deixis.perception.outlines import Outliner, Outlining, Prompt, window_around
+from deixis.perception.outlines import Outliner, Outlining, filling, window_around
 from deixis.perception.writing import Crop
 from deixis.results import Mask, Parts
 
@@ -171,6 +171,4 @@ class Perception:
     def mask_of(self, box: Box) -> Mask:
         """The pixels of the thing that fills a box."""
         window = window_around(box, 4 * _MARGIN, self.picture.size)
-        return self.cached(
-            (Mask, box), lambda: self.outlining(window)(Prompt(box))[0].mask(self.picture.size)
-        )
+        return self.cached((Mask, box), lambda: filling(box, self.outlining(window)).mask(self.picture.size))
