@@ -6,13 +6,23 @@ TORCH ?= torch==2.13.0
 
 BIN := .venv/bin
 
-.PHONY: demo test lint
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+.PHONY: demo test quick test-other-cpu lint
 
 demo: .venv/.package
 	$(BIN)/deixis demo
 
 test: .venv/.tools
-	$(BIN)/pytest
+	$(PYTEST)
+
+# The tests that need no weights.
+quick: .venv/.tools
+	$(PYTEST) -m "not slow"
+
+# The networks' answers as the other kind of x86 CPU computes them: in bfloat16, or in int8.
+test-other-cpu: .venv/.tools
+	$(PYTEST) -m answers --other-cpu
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

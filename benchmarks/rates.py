@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from unit import seconds
 
-from deixis.runtime.packing import FusedInt8Linear, PackedLinear, can_pack
+from deixis.runtime.packing import Int8Linear, PackedLinear, can_pack
 
 _SIDE = 2048
 
@@ -16,7 +16,7 @@ def product_rate(dtype: torch.dtype) -> float:
     """Operations a second in a large matrix product, with the fastest of our kernels."""
     linear, rows = nn.Linear(_SIDE, _SIDE), torch.randn(_SIDE, _SIDE)
     if dtype == torch.int8:
-        kernels = [FusedInt8Linear(linear, torch.float32)]
+        kernels = [Int8Linear(linear)]
     else:
         kernels, rows = [linear.to(dtype)], rows.to(dtype)
         if can_pack(rows.device, dtype):

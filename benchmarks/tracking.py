@@ -133,7 +133,7 @@ def bytetrack(data: Path, out: Path) -> None:
             people = Perception(networks, frame.picture).people
             found = tracker.update(Detections(np.array(people.boxes), confidence=np.array(people.scores)))
             rows += [
-                (frame.number + 1, id, *deixis.Box(*box).xywh)
+                (frame.number + 1, id, *deixis.Box(*box).moved((1, 1)).xywh)
                 for box, id in zip(found.xyxy, found.tracker_id, strict=True)
                 if id >= 0
             ]

@@ -28,7 +28,7 @@ from deixis.apps.answers_file import AnswersFile
 from deixis.apps.batch import read_requests
 from deixis.datasets.examples.checking import check
 from deixis.datasets.readers.coco import read_coco
-from deixis.datasets.readers.mot import read_mot
+from deixis.datasets.readers.mot import read_truth
 from deixis.datasets.readers.pointing import read_pointing
 from deixis.evaluation.suite import read_predictions
 from deixis.export import Export
@@ -107,7 +107,7 @@ def targets(folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     )
     yield "sentences", lambda: (parse(words := sentence()).understood, parse(words).parse)
     yield "belongings", lambda: possessive_in(random.choice(("her ", f"{sentence()}'s ")) + sentence())
-    yield "tracks", lambda: read_mot(stored("tracks.txt", damaged(b"1,2,3.5,4,5,6,1,-1\n2,2,3,4,5,6\n")))
+    yield "tracks", lambda: read_truth(stored("tracks.txt", damaged(b"1,2,3.5,4,5,6,1,-1\n2,2,3,4,5,6\n")))
     yield "sentences on a picture", lambda: (scene.find(words := sentence()), scene.point(words))
     yield (
         "exports",

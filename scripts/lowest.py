@@ -4,6 +4,6 @@ import re
 import tomllib
 from pathlib import Path
 
-project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-for requirement in project["dependencies"]:
+project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+for requirement in project["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"]:
     print("==".join(re.match(r"([\w-]+)>=([\w.]+)", requirement).groups()))

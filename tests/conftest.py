@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import shutil
 import sys
 from collections import namedtuple
@@ -15,25 +16,53 @@ from huggingface_hub import constants
 from hypothesis import settings
 from manual import Manual
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import deixis
 from deixis import Parts
 from deixis.apps.cli import main
-from deixis.apps.web.hosting import Server
 from deixis.datasets.examples.files import write_examples
 from deixis.datasets.examples.sources import open_examples
 from deixis.models.registry import NAMED_MODELS
+from deixis.runtime.hub import Repository
 from deixis.samples import TWO_PEOPLE
 
 Outcome = namedtuple("Outcome", "status out err")
 
+SLOW_FIXTURES = {"compact", "learned", "browser"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):  # before torch is imported, and for subprocesses
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, os.cpu_count() // int(workers))))
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "examples(page, pattern, but): runs these examples of the manual")
+
+def pytest_addoption(parser):
+    parser.addoption("--other-cpu", action="store_true", help="Compute as the other kind of x86 CPU does.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def kind_of_cpu(request):
+    if request.config.getoption("--other-cpu"):
+        from devices import other_cpu
+
+        with other_cpu():
+            yield
+    else:
+        yield
+
+
+@pytest.fixture(autouse=True)
+def quick_tests_fetch_nothing(request, monkeypatch):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(Repository, "fetch", lambda *_: pytest.fail("it fetches weights: mark it slow"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -80,6 +109,8 @@ def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if program is None:
         pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
@@ -148,7 +179,7 @@ def on_serving(monkeypatch):
             with httpx.Client(base_url=f"http://{host}:{port}", timeout=120, trust_env=False) as client:
                 await asyncio.to_thread(visit, client)
 
-        monkeypatch.setattr(Server, "main_loop", main_loop)
+        monkeypatch.setattr("deixis.apps.web.hosting.Server.main_loop", main_loop)
 
     return arrange
 

@@ -1,8 +1,14 @@
-"""A stand-in for a GPU, to find tensors that were not moved to it, or not back."""
+"""Stand-ins for hardware that this machine lacks: a GPU, and the other kind of x86 CPU."""
 
+from contextlib import contextmanager, nullcontext
+
+import pytest
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from deixis.runtime import hardware, packing, transformer
 
 ELSEWHERE = torch.device("cpu", 1)
 
@@ -43,3 +49,40 @@ class Elsewhere(TorchFunctionMode):
 
 def is_elsewhere(tensor):
     return not tensor.is_mkldnn and hasattr(tensor.untyped_storage(), "is_elsewhere")
+
+
+@contextmanager
+def other_cpu():
+    """Networks that are loaded in the block take the paths of a CPU with bfloat16, or with AVX2 alone."""
+    is_native = hardware.cpu_has("avx512_bf16")
+    with pytest.MonkeyPatch.context() as patch, nullcontext() if is_native else Bfloat16():
+        patch.setattr(hardware, "cpu_has", lambda _: not is_native)
+        patch.setattr(packing, "has_vnni", lambda: False)  # 7-bit weights, which no CPU overflows
+        if not is_native:
+            patch.setattr(transformer, "can_pack", lambda *_: False)
+        yield
+
+
+class Bfloat16(TorchDispatchMode):
+    """Products as the hardware makes them: summed in float32, and then rounded. Torch's own take minutes."""
+
+    PRODUCTS = ("mm", "addmm", "bmm", "linear", "convolution",
+                "_scaled_dot_product_flash_attention_for_cpu")  # fmt: skip
+
+    def __torch_dispatch__(self, function, _, arguments=(), options=None):
+        given = arguments, options or {}
+        if function.overloadpacket.__name__ not in self.PRODUCTS or not any(
+            map(_is_half, tree_leaves(given))
+        ):
+            return function(*given[0], **given[1])
+        arguments, options = tree_map(_widened, given)
+        result = function(*arguments, **options)
+        return (result[0].bfloat16(), *result[1:]) if isinstance(result, tuple) else result.bfloat16()
+
+
+def _is_half(value):
+    return getattr(value, "dtype", value) is torch.bfloat16
+
+
+def _widened(value):
+    return (value.float() if torch.is_tensor(value) else torch.float32) if _is_half(value) else value

@@ -8,8 +8,6 @@ from http.server import BaseHTTPRequestHandler
 
 import httpx
 
-from deixis.apps.web.hosting import listen
-
 
 def completion(text, finish="stop", refusal=None):
     message = {"role": "assistant", "content": text, "refusal": refusal}
@@ -73,6 +71,8 @@ def running(server):
 @contextmanager
 def serving(server):
     """One of deixis's own servers, and a client for it."""
+    from deixis.apps.web.hosting import listen  # which imports FastAPI
+
     with listen("127.0.0.1", 0, None) as door:
         thread = threading.Thread(target=server.run, args=([door],))
         thread.start()

@@ -13,6 +13,8 @@ from deixis.language.phrases import parse
 from deixis.media.images import read_image
 from deixis.samples import BAND, COFFEE, TWO_PEOPLE
 
+pytestmark = pytest.mark.answers
+
 PEOPLE = {"astronaut": Box(18, 14, 345, 480), "photographer": Box(480, 58, 790, 480)}
 PREAMBLE = "could you please have a good look at this photo and then find for me the one who is"
 

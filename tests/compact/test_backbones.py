@@ -16,7 +16,7 @@ from deixis.models.compact.weights import CompactWeights
 from deixis.runtime.weights import loaded
 from deixis.samples import TWO_PEOPLE
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torchvision")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*torchvision"), pytest.mark.slow]
 
 
 @torch.no_grad()

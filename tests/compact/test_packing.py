@@ -10,7 +10,7 @@ from deixis.media.images import read_image
 from deixis.perception import Quality
 from deixis.perception.outlines import Prompt
 from deixis.runtime import packing, transformer
-from deixis.runtime.packing import FusedInt8Linear, Int8Linear, has_int8
+from deixis.runtime.packing import Int8Linear, has_int8
 from deixis.runtime.pretrained import from_pretrained
 from deixis.samples import TWO_PEOPLE
 
@@ -38,18 +38,17 @@ def test_a_huge_token_leaves_the_others_precise(dtype):
     assert error(Int8Linear(linear)(tokens.to(dtype)), linear(tokens)) < 0.02
 
 
-@pytest.mark.parametrize("make", [Int8Linear, lambda linear: FusedInt8Linear(linear, torch.float32)])
-def test_the_largest_products_do_not_overflow(make):
+def test_the_largest_products_do_not_overflow():
     linear, tokens = nn.Linear(256, 64), torch.ones(9, 256)
     linear.weight.fill_(1)
     tokens[:, 0] = 0
-    assert error(make(linear)(tokens), linear(tokens)) < 0.001
+    assert error(Int8Linear(linear)(tokens), linear(tokens)) < 0.001
 
 
-@pytest.mark.parametrize("vnni", [False, True])
+@pytest.mark.parametrize("vnni", {False, packing.has_vnni()})
 @pytest.mark.parametrize("width", [384, 768])
 def test_a_layer_is_nearly_the_same_on_either_kind_of_cpu(monkeypatch, vnni, width):
-    monkeypatch.setattr(transformer, "has_vnni", lambda: vnni)
+    monkeypatch.setattr(packing, "has_vnni", lambda: vnni)
     layer, tokens = transformer.Layer(width, nn.functional.gelu, 1e-5), torch.randn(2, 9, width)
     expected = layer(tokens) - tokens
     layer.prepare(CPU, torch.float32, 18, int8=True)
@@ -57,7 +56,7 @@ def test_a_layer_is_nearly_the_same_on_either_kind_of_cpu(monkeypatch, vnni, wid
 
 
 def test_an_item_is_answered_as_it_would_be_alone():
-    linear, tokens = FusedInt8Linear(nn.Linear(256, 64), torch.float32), torch.randn(2, 9, 256)
+    linear, tokens = Int8Linear(nn.Linear(256, 64)), torch.randn(2, 9, 256)
     tokens[1] *= 50
     assert torch.equal(linear(tokens)[:1], linear(tokens[:1]))
 
@@ -85,6 +84,7 @@ def test_the_quick_precision_gives_float32_s_answer_whoever_else_is_read(compact
     assert alone.pose.keypoints == pytest.approx(together.pose.keypoints, abs=0.02)
 
 
+@pytest.mark.slow
 def test_sam_in_pieces_and_int8_outlines_what_the_stock_network_does():
     picture, window, prompt = (
         read_image(TWO_PEOPLE),

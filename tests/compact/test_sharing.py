@@ -49,9 +49,9 @@ def test_callers_share_passes_and_each_gets_their_own_results():
     assert list(map(len, passes)) == [1, 4, 2]
 
 
-def test_a_failed_pass_reaches_all_who_were_in_it():
+def test_a_fault_in_a_pass_reaches_only_whoever_caused_it():
     _, futures = behind_a_slow_pass(lambda items: [1 / (item - 2) for item in items], 4, [1], [2])
-    assert [type(future.exception()) for future in futures] == [ZeroDivisionError] * 2
+    assert (futures[0].result(), type(futures[1].exception())) == ([-1], ZeroDivisionError)
 
 
 def test_lanes_keep_the_order_divide_the_threads_and_do_not_run_far_ahead():
@@ -104,6 +104,7 @@ def test_no_tensor_is_left_on_the_wrong_device(compact, monkeypatch):
     assert device.operations > 1000
 
 
+@pytest.mark.slow
 def test_a_host_can_move_every_weight_off_the_device_and_back(monkeypatch):
     def ask():
         (match,) = model.look(TWO_PEOPLE).find("the man in a dark coat", pose=True).matches
@@ -118,7 +119,7 @@ def test_a_host_can_move_every_weight_off_the_device_and_back(monkeypatch):
     with Elsewhere():
         model = deixis.load(device=str(ELSEWHERE))
         weights, expected = torch.nn.ModuleList(model.torch_modules), ask()
-        assert bytes_elsewhere() > 10**9
+        assert bytes_elsewhere() >= sum(each.nbytes for each in weights.parameters()) > 2**29
         weights.to(torch.device("cpu"))
         assert bytes_elsewhere() <= 2**25  # transformers' own cache of SAM's position codes
         weights.to(ELSEWHERE)

@@ -21,6 +21,8 @@ from deixis.media.video_writer import writing_video
 from deixis.runtime.weights import write_weights
 from deixis.samples import TWO_PEOPLE
 
+pytestmark = pytest.mark.slow
+
 
 def run(program, **environment):
     return subprocess.run(

@@ -1,11 +1,17 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
+import torch
 
 import deixis
 from deixis.io.files import read_json_lines, remove_scratch_files, replacing
 from deixis.runtime.folders import Manifest
+from deixis.runtime.hardware import choose_device
+from deixis.runtime.loading import lazy
 
 
 def test_importing_and_help_load_no_torch():
@@ -66,3 +72,28 @@ def test_lines_read_the_same_from_windows(tmp_path):
     assert [next(lines), next(lines)] == [(1, {"a": 1}), (3, {"a": 2})]
     with pytest.raises(deixis.InputError, match="line 4"):
         next(lines)
+
+
+def test_a_card_that_torch_cannot_use_leaves_the_cpu(monkeypatch, capsys):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert (choose_device(None).type, "no kernel image" in capsys.readouterr().err) == ("cpu", True)
+
+
+def test_networks_are_built_once_and_one_at_a_time():
+    events = []
+
+    def build(_):
+        events.append("begun")
+        time.sleep(0.02)
+        events.append("ended")
+
+    class Backends:
+        first, second = lazy(build), lazy(build)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(partial(getattr, Backends()), ["first", "second"] * 2))
+    assert events == ["begun", "ended"] * 2

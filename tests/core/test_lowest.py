@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import pytest
 from PIL import Image, ImageDraw
 
 import deixis
 from deixis.backends.whisper import Listener
 from deixis.samples import COFFEE, TWO_PEOPLE
+
+pytestmark = pytest.mark.slow
 
 
 def test_outlines_writing_and_tracking(tmp_path):

@@ -33,6 +33,7 @@ def uphold(workspace):
         workspace.decide(draft, Decision(Box(*draft.fields["box"])))
 
 
+@pytest.mark.slow
 def test_reasonref_from_all_four_kinds_of_source(build, cli, endpoint, published, workspace):
     outcome = build("reasonref", *(published / name for name in (COCO, "cihp", "genome", "crawl")))
     assert (outcome.status, "broken.jpg" in outcome.err) == (0, True)

@@ -81,6 +81,7 @@ def test_the_papers_box_measure_is_kinder_than_cocos(scored):
     )
 
 
+@pytest.mark.slow
 def test_any_model_is_scored_on_a_table_that_holds_its_pictures(cli, small_data, tmp_path):
     picture = base64.b64encode((small_data / "people" / "pair.png").read_bytes()).decode()
     (table := tmp_path / "refcoco_testA.tsv").write_text(f"1\t1\tperson in orange\t6,5,115,160\t{picture}\n")

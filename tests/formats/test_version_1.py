@@ -13,6 +13,8 @@ from deixis.models.compact.weights import CompactWeights
 from deixis.runtime.weights import read_weights, write_weights
 from deixis.samples import TWO_PEOPLE
 
+pytestmark = pytest.mark.slow
+
 MODEL = Path(__file__).with_name("model-1")
 
 

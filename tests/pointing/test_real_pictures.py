@@ -11,6 +11,8 @@ from deixis.media.images import read_image
 from deixis.results import REASONS
 from deixis.samples import COFFEE, TWO_PEOPLE
 
+pytestmark = pytest.mark.answers
+
 CUP = Box(170, 18, 412, 305)
 
 

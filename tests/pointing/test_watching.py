@@ -112,6 +112,7 @@ def test_each_gesture_gets_its_own_words(start, end, expected):
     assert Transcript(words).during(start, end) == expected
 
 
+@pytest.mark.slow
 def test_speech_gives_the_phrases(dots, write_video, tmp_path):
     """speech.ogg was synthesised by Piper's `ljspeech` voice, which is trained on public-domain readings."""
     ((_, sound),) = read_sound(Path(__file__).with_name("speech.ogg"))

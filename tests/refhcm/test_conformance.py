@@ -337,6 +337,7 @@ def test_conformance_of_reading_the_best_hypothesis(reference, text, image):
     assert metrics.without_punctuation(text.decode(rhrc)) == cases["rhrc"]["decoded"]["caption"]
 
 
+@pytest.mark.slow
 def test_conformance_through_the_public_interface(reference):
     """The authors' folder, converted and loaded as a user would, gives their evaluation's answers."""
     model = deixis.load(reference.folder, device="cpu", decoding="reference")

@@ -17,6 +17,8 @@ from deixis.models.refhcm.storage.sources import read_bundle
 from deixis.models.refhcm.storage.torch_files import StandIn, read_checkpoint
 from deixis.runtime.hub import Repository
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def save(new_bundle, tmp_path):

@@ -11,8 +11,8 @@ from PIL import Image
 
 from deixis import Box, FrameAnswer, Match, Pose, export
 from deixis.anatomy import JOINT, MIRRORED_JOINTS
-from deixis.datasets.readers.mot import read_mot
-from deixis.evaluation.tracking import holding_counts, identity_counts, percentages
+from deixis.datasets.readers.mot import read_mot, read_truth
+from deixis.evaluation.tracking import everyone_counts, holding_counts, identity_counts, percentages
 from deixis.export.plot import draw_with_angles
 from deixis.samples import TWO_PEOPLE
 from deixis.tracking.smoothing import smoothed
@@ -117,7 +117,7 @@ def test_the_table_has_ids_and_speeds_and_the_plot_and_drawing_show_angles(tmp_p
         ("7", each) for each in ("", "60.0", "60.0", "60.0", "")
     ]
     assert all(label in (tmp_path / "a.svg").read_text() for label in ("Person 7", "knee flexion", "trunk"))
-    assert (tmp_path / "a.txt").read_text().splitlines()[0] == "1,7,50.00,0.00,100.00,200.00,1.0000,-1,-1,-1"
+    assert (tmp_path / "a.txt").read_text().splitlines()[0] == "1,7,51.00,1.00,100.00,200.00,1.0000,-1,-1,-1"
     assert read_mot(tmp_path / "a.txt") == {number: {7: Box(50, 0, 150, 200)} for number in range(5)}
     answer = replace(answers[0], picture=Image.new("RGB", (300, 220)))
     assert draw_with_angles(answer, ["left_knee_flexion"]).getbbox()[2] > answer.draw().getbbox()[2] + 30
@@ -132,6 +132,21 @@ def test_scores_of_a_swap_halfway():
         "on_another": 40,
         "idf1": 40,
     }
+
+
+@pytest.mark.parametrize(
+    ("others", "given", "idf1"),
+    [
+        (["0,-1,-1,-1", "0,-1,-1,-1"], [1], 100),  # MOT15's flags
+        (["0,8,1", "1,3,1"], [1, 2], 100),  # a distractor may be given
+        (["0,8,1", "1,3,1"], [1, 3], 66.7),  # a car may not
+    ],
+)
+def test_flagged_rows_are_scored_as_trackeval_scores_them(tmp_path, others, given, idf1):
+    rows = (f"1,{id},{100 * id + 1},1,50,90,{rest}\n" for id, rest in enumerate(["1,1,1", *others], 1))
+    (tmp_path / "gt.txt").write_text("".join(rows))
+    tracks = {0: {id: Box(100 * id, 0, 100 * id + 50, 90) for id in given}}
+    assert percentages(everyone_counts(read_truth(tmp_path / "gt.txt"), tracks)) == {"idf1": idf1}
 
 
 def test_a_still_person_s_mask_does_not_flicker(compact, monkeypatch):

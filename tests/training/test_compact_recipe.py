@@ -28,6 +28,8 @@ from deixis.training.compact.chooser.rule_phrases import RulePhrases
 from deixis.training.compact.finder.views import View
 from deixis.training.loop import Schedule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.examples("docs/training.md", "runs/mine")
 def test_tuning_changes_every_head_and_gives_a_working_model(cli, manual, small_data, tmp_path):

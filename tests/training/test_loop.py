@@ -15,6 +15,8 @@ from deixis.training.checkpoints import CHECKPOINT
 from deixis.training.loop import Batches, Objective, Schedule, train
 from deixis.training.runs import open_run
 
+pytestmark = pytest.mark.slow
+
 CPU = torch.device("cpu")
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 

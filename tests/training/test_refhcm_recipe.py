@@ -23,6 +23,8 @@ from deixis.training.refhcm.sequence_objective import SequenceObjective
 from deixis.training.refhcm.sequences import KINDS, Sequences, TaskBatches
 from deixis.training.refhcm.starts import embed_codebook, new_network
 
+pytestmark = pytest.mark.slow
+
 TINY = presets.PRESETS["tiny"]
 
 

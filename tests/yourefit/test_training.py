@@ -21,6 +21,8 @@ from deixis.models.yourefit.people import NO_POSES, People, PeopleReader
 from deixis.models.yourefit.storage import load_network
 from deixis.training.yourefit.recipe import Recipe, train_yourefit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):

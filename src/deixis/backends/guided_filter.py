@@ -108,6 +108,12 @@ def _fit_colours(probabilities: Tensor, guide: Tensor) -> Tensor:
     covariance = local_mean(guide[:, None] * guide) - colour[:, None] * colour
     link = local_mean(probabilities[:, None] * guide) - probability[:, None] * colour
     ridge = _SMOOTHING * torch.eye(3, device=guide.device)
-    inverse = torch.linalg.inv(covariance.permute(2, 3, 0, 1) + ridge).permute(2, 3, 0, 1)
+    inverse = _inverse(covariance + ridge[..., None, None])
     weights = (link[:, None] * inverse).sum(2)
     return local_mean(torch.cat([weights, (probability - (weights * colour).sum(1))[:, None]], 1))
+
+
+def _inverse(matrices: Tensor) -> Tensor:
+    """Of (3, 3, ...) symmetric matrices. On CUDA, `linalg.inv` crashes if two threads call it first."""
+    cofactors = torch.cross(matrices.roll(-1, 0), matrices.roll(-2, 0), dim=1)
+    return cofactors / (matrices[0] * cofactors[0]).sum(0)

@@ -1,7 +1,6 @@
 """RapidOCR behind the `TextReader` protocol. Its wheel holds its models, loaded when first needed."""
 
 import threading
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -9,6 +8,7 @@ from PIL import Image
 
 from deixis.geometry import Box
 from deixis.perception import Lettering
+from deixis.runtime.loading import lazy
 
 
 class RapidOcr:
@@ -25,7 +25,7 @@ class RapidOcr:
             for text, corners, score in zip(found.txts, found.boxes, found.scores, strict=True)
         ]
 
-    @cached_property
+    @lazy
     def _engine(self) -> Any:
         from rapidocr import RapidOCR
 

@@ -1,7 +1,7 @@
 """SAM 2.1 (Ravi et al., 2024) behind the `Outliner` protocol. It is loaded when first needed."""
 
 import threading
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from deixis.geometry import Box
 from deixis.perception.outlines import Outline, Outlining, Prompt
 from deixis.runtime import imagenet
+from deixis.runtime.hardware import computing_in
 from deixis.runtime.hub import Repository
+from deixis.runtime.loading import lazy
 from deixis.runtime.packing import Int8Linear
 from deixis.runtime.pretrained import from_pretrained
 
@@ -30,8 +32,7 @@ _PIECE = 200_000  # values
 
 class Sam:
     def __init__(self, device: torch.device, dtype: torch.dtype, int8: bool = False) -> None:
-        self._device, self._dtype = device, dtype
-        self._int8 = int8 and dtype == torch.float32  # its layers are too narrow to gain on bfloat16
+        self._device, self._dtype, self._int8 = device, dtype, int8
         self.modules = nn.ModuleList()
         self._turn = threading.Lock()  # the network keeps the side in itself
 
@@ -42,7 +43,7 @@ class Sam:
         pixels = (torch.from_numpy(np.array(square)) / 255 - torch.tensor(imagenet.MEAN)) / torch.tensor(
             imagenet.STD
         )
-        with self._turn, torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
+        with self._turn, computing_in(self._dtype, self._device):
             embeddings = self._at(side).get_image_embeddings(pixels.permute(2, 0, 1)[None].to(self._device))
         return partial(self._outlines, [each.float() for each in embeddings], window, side)
 
@@ -77,7 +78,7 @@ class Sam:
         network.prompt_encoder.mask_input_size = (side // 4,) * 2
         return network
 
-    @cached_property
+    @lazy
     def _network(self) -> Any:
         network = from_pretrained("Sam2Model", SAM).to(self._device)
         for block in network.vision_encoder.backbone.blocks if self._device.type == "cpu" else ():

@@ -1,6 +1,5 @@
 """SigLIP 2 (Tschannen et al., 2025) behind the `Encoder` protocol. Each tower is loaded when first needed."""
 
-import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from deixis.geometry import Floats
 from deixis.runtime.batching import Batcher
 from deixis.runtime.hub import Repository
+from deixis.runtime.loading import lazy
 from deixis.runtime.text_cache import TextCache
 from deixis.runtime.transformer import Layer, clip_layer_state, renamed
 from deixis.runtime.weights import WeightFile
@@ -34,8 +34,7 @@ class Siglip:
     ) -> None:
         """At a `side` of 160 it tells people apart as well as at its own 224, in half the time."""
         self.side, self._settings = side, (device, dtype, int8)
-        self.modules = nn.ModuleDict()
-        self._loading = threading.Lock()
+        self.modules = nn.ModuleList()
         self._cache = TextCache(self._encode)
         self._pictures = Batcher(self._look, _BATCH, device)
 
@@ -48,21 +47,27 @@ class Siglip:
     @torch.no_grad()
     def _look(self, pictures: Sequence[Image.Image]) -> Floats:
         pixels = torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures]))
-        return np.asarray(self._tower(_PictureTower)(pixels.to(self._settings[0])).cpu())
+        return np.asarray(self._picture_tower(pixels.to(self._settings[0])).cpu())
 
     @torch.no_grad()
     def _encode(self, texts: Sequence[str]) -> Tensor:
-        tower = self._tower(_TextTower)
+        tower = self._text_tower
         return torch.cat(
             [tower(texts[start : start + _BATCH]).cpu() for start in range(0, len(texts), _BATCH)]
         )
 
-    def _tower(self, kind: "type[_PictureTower | _TextTower]") -> nn.Module:
-        with self._loading:
-            if (name := kind.__name__) not in self.modules:
-                weights = WeightFile(SIGLIP.fetch("model.safetensors"))
-                self.modules[name] = kind(weights, self.side, *self._settings).to(self._settings[0])
-            return self.modules[name]
+    @lazy
+    def _picture_tower(self) -> nn.Module:
+        return self._built(_PictureTower)
+
+    @lazy
+    def _text_tower(self) -> nn.Module:
+        return self._built(_TextTower)
+
+    def _built(self, kind: "type[_PictureTower | _TextTower]") -> nn.Module:
+        tower = kind(WeightFile(SIGLIP.fetch("model.safetensors")), self.side, *self._settings)
+        self.modules.append(tower.to(self._settings[0]))
+        return tower
 
 
 class _PictureTower(nn.Module):
@@ -122,7 +127,8 @@ class _TextTower(nn.Module):
     ) -> None:
         super().__init__()
         at, self._weights = "text_model", weights
-        self._tokenizer = SentencePieceProcessor(str(SIGLIP.fetch("tokenizer.model")))
+        # As bytes, since on Windows it cannot open a path with letters beyond the local code page.
+        self._tokenizer = SentencePieceProcessor(model_proto=SIGLIP.fetch("tokenizer.model").read_bytes())
         with torch.device("meta"):
             self.norm, self.head = nn.LayerNorm(_WIDTH, _EPS), nn.Linear(_WIDTH, _WIDTH)
         self.load_state_dict(

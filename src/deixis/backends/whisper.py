@@ -1,16 +1,17 @@
 """A clip's speech as timed words, by Whisper (Radford et al., 2022)."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
+from deixis.cancellation import checkpoint
 from deixis.io.files import StrPath
 from deixis.language.transcript import Word
 from deixis.media.sound import SAMPLE_RATE, Samples, read_sound
 from deixis.runtime.hub import Repository
+from deixis.runtime.loading import lazy
 from deixis.runtime.pretrained import from_pretrained, quietly
 
 WHISPER = Repository(
@@ -38,10 +39,11 @@ class Listener:
     def transcribe(self, path: StrPath) -> Iterator[Word]:
         """The English words in a file's sound, in order."""
         for start, samples in read_sound(path):
+            checkpoint()
             if len(samples) >= SAMPLE_RATE // 4 and np.abs(samples).max() > _SILENCE:
                 yield from (Word(text, start + a, start + b) for text, a, b in self._words(samples))
 
-    @cached_property
+    @lazy
     def _whisper(self) -> tuple[Any, Any, Any]:
         return (
             from_pretrained("WhisperForConditionalGeneration", WHISPER, attn_implementation="eager"),

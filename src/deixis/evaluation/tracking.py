@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from deixis.datasets.readers.mot import Tracks
+from deixis.datasets.readers.mot import Tracks, Truth
 from deixis.geometry import pairwise_iou
 from deixis.media.video import frame_times, read_frames
 from deixis.models import Model
@@ -20,6 +20,23 @@ _LONGEST = 4
 
 def tracks_of(answers: Iterable[FrameAnswer]) -> Tracks:
     return {answer.frame: {match.id or 1: match.box for match in answer.matches} for answer in answers}
+
+
+def without_distractors(truth: Truth, given: Tracks) -> Tracks:
+    """As TrackEval scores: boxes are matched to all that is labelled, and those on a distractor go."""
+    kept = dict(given)
+    for frame in truth.distractors.keys() & given.keys():
+        others = [*truth.people.get(frame, {}).values(), *truth.unscored.get(frame, {}).values()]
+        overlap = pairwise_iou([*others, *truth.distractors[frame].values()], list(given[frame].values()))
+        overlap[overlap < _SAME] = 0
+        rows, columns = linear_sum_assignment(overlap, maximize=True)
+        dropped = columns[(rows >= len(others)) & (overlap[rows, columns] > 0)]
+        kept[frame] = dict(each for column, each in enumerate(given[frame].items()) if column not in dropped)
+    return kept
+
+
+def everyone_counts(truth: Truth, given: Tracks) -> Counter[str]:
+    return identity_counts(truth.people, without_distractors(truth, given))
 
 
 def identity_counts(truth: Tracks, given: Tracks) -> Counter[str]:
@@ -48,8 +65,9 @@ def holding_counts(truth: Tracks, person: int, given: Tracks) -> Counter[str]:
     return counts
 
 
-def follow_longest(model: Model, video: Path, truth: Tracks) -> Counter[str]:
+def follow_longest(model: Model, video: Path, labels: Truth) -> Counter[str]:
     """Each of the longest tracks is picked by its first true box that lies wholly in the picture."""
+    truth = labels.people
     size, times = next(read_frames(video)).picture.size, list(frame_times(video))
     counts: Counter[str] = Counter()
     for person, _ in Counter(person for people in truth.values() for person in people).most_common(_LONGEST):
@@ -62,8 +80,8 @@ def follow_longest(model: Model, video: Path, truth: Tracks) -> Counter[str]:
     return counts
 
 
-def follow_everyone(model: Model, video: Path, truth: Tracks) -> Counter[str]:
-    return identity_counts(truth, tracks_of(tracked(model.track(video, "everyone"), video.stem)))
+def follow_everyone(model: Model, video: Path, truth: Truth) -> Counter[str]:
+    return everyone_counts(truth, tracks_of(tracked(model.track(video, "everyone"), video.stem)))
 
 
 def percentages(counts: Counter[str]) -> dict[str, float]:

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args, overload
 
-from deixis.errors import InputError, ModelError
+from deixis.errors import InputError, ModelError, advice_to_install
 from deixis.grounding.reasoning import Reasoner
 from deixis.io.files import StrPath, file_digest, value_digest
 from deixis.models.compact import SHIPPED
@@ -14,6 +14,7 @@ from deixis.models.interface import Model
 from deixis.models.pipeline import Pipeline
 from deixis.perception import Networks
 from deixis.runtime.folders import RUN_RECORD, read_manifest, weight_files
+from deixis.runtime.loading import LOADING
 
 if TYPE_CHECKING:
     from deixis.runtime.chat import Client
@@ -83,7 +84,10 @@ def load(
     options: dict[str, object] = {} if decoding is None else {"decoding": decoding}
     if kind == "yourefit":
         options["networks"] = partial(default_networks, device, precision)
-    loaded: Model = import_module(f"deixis.models.{kind}.model").load(source, device, precision, **options)
+    with LOADING:
+        loaded: Model = import_module(f"deixis.models.{kind}.model").load(
+            source, device, precision, **options
+        )
     if chat and isinstance(loaded, Pipeline):
         return loaded.with_components(f"{loaded.name}+{chat.model}", reasoner=Reasoner(chat, loaded.grounder))
     return loaded
@@ -93,9 +97,7 @@ def _client(endpoint: str, model: str | None) -> "Client":
     try:
         from deixis.runtime.chat import Client
     except ModuleNotFoundError as error:
-        raise ModelError(
-            f"a reasoner needs {error.name}: in the deixis folder, run pip install '.[llm]'"
-        ) from None
+        raise ModelError(f"a reasoner needs {error.name}: {advice_to_install('llm')}") from None
     return Client(endpoint, model)
 
 
@@ -107,10 +109,7 @@ def download() -> list[Path]:
 
 def default_networks(device: str | None = None, precision: Precision = "auto") -> Networks:
     """The default model's view of people, for a model that has none of its own."""
-    networks: Networks = (
-        import_module("deixis.models.compact.model").load("compact", device, precision).networks
-    )
-    return networks
+    return load("compact", device=device, precision=precision).networks
 
 
 def default_digest() -> str:

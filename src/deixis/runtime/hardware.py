@@ -1,23 +1,37 @@
 """Where, and in what precision, networks run."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 
 from deixis.errors import InputError
+from deixis.io.terminal import say
 
 
 def choose_device(name: str | None) -> torch.device:
-    """The named device once it has been seen to work; by default CUDA if there is one, else the CPU."""
+    """The named device once it has been seen to work; by default CUDA if it works, and else the CPU."""
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        if fault := _fault_of("cuda"):  # such as a card that is older than this torch's kernels
+            say(f"Using the CPU, since CUDA does not work here ({fault})")
+        return torch.device("cpu" if fault else "cuda")
+    if fault := _fault_of(name):
+        raise InputError(f"cannot use the device {name!r} ({fault}); try cpu or cuda, or mps on a Mac")
+    return torch.device(name)
+
+
+def _fault_of(device: str) -> str | None:
     try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
+        (torch.ones(1, device=device) + 1).item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0][:120]
-        raise InputError(
-            f"cannot use the device {name!r} ({reason}); try cpu or cuda, or mps on a Mac"
-        ) from None
-    return device
+        return str(error).partition("\n")[0][:120] or type(error).__name__
+    return None
+
+
+def computing_in(dtype: torch.dtype, device: torch.device) -> AbstractContextManager[object]:
+    """Autocast, which on some devices warns even when it is off."""
+    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
 
 
 def compute_dtype(weight: torch.Tensor) -> torch.dtype:

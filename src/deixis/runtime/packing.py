@@ -3,7 +3,6 @@
 They use torch's private operators. `nn.Linear` rearranges its weights at every call.
 """
 
-import math
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -28,7 +27,7 @@ class PackedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         # The last argument is GELU's approximation.
         y: Tensor = torch.ops.mkldnn._linear_pointwise(
-            x, self._weight, self.bias, self._activation, [], "none"
+            x.to(self.bias.dtype), self._weight, self.bias, self._activation, [], "none"
         )
         return y
 
@@ -67,39 +66,12 @@ class Int8Linear(nn.Module):
         low, high = rows.amin(1, keepdim=True).float(), rows.amax(1, keepdim=True).float()
         steps = ((high - low) / _TOP_LEVEL).clamp_(min=_TINY)
         levels = (rows - (low - steps / 2)).div_(steps).byte()
-        y = self._product(levels, 1.0, 0, None, torch.float32, "none")
-        return y.mul_(steps).addcmul_(low, self._sums).add_(self._bias).view(*x.shape[:-1], -1)
-
-    def _product(
-        self, levels: Tensor, step: float, zero: int, bias: Tensor | None, dtype: torch.dtype, activation: str
-    ) -> Tensor:
-        # After the bias come the output's scale, zero and type; last is GELU's approximation.
+        # The input and the weights, each with its scale and zero; a bias; the output's scale, zero and type.
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            *(levels, step, zero, self._weight, self._scales, self._zeros, bias),
-            *(1.0, 0, dtype, activation, [], "none"),
+            *(levels, 1.0, 0, self._weight, self._scales, self._zeros, None),
+            *(1.0, 0, torch.float32, "none", [], "none"),
         )
-        return y
-
-
-class FusedInt8Linear(Int8Linear):
-    """One range for an item's tokens, which lets oneDNN do the rest in the same pass."""
-
-    def __init__(self, linear: nn.Linear, dtype: torch.dtype, activation: str = "none") -> None:
-        """`activation` is oneDNN's name for one that is applied on the way out."""
-        super().__init__(linear)
-        self._dtype, self._activation = dtype, activation
-
-    def forward(self, x: Tensor) -> Tensor:
-        """Each item of a batch has its own range, so that it is answered as it would be alone."""
-        products = [self._one(item) for item in x.split(1)] if x.ndim > 2 else [self._one(x)]
-        return torch.cat(products) if len(products) > 1 else products[0]
-
-    def _one(self, x: Tensor) -> Tensor:
-        low, high = map(float, x.aminmax())
-        step = (max(high, _TINY) - min(low, 0)) / _TOP_LEVEL
-        zero = math.ceil(-min(low, 0) / step)
-        levels = x.to(torch.float32, copy=True).mul_(1 / step).add_(zero + 0.5).byte()
-        return self._product(levels, step, zero, self._bias, self._dtype, self._activation)
+        return y.mul_(steps).addcmul_(low, self._sums).add_(self._bias).view(*x.shape[:-1], -1)
 
 
 def linear_of(weight: Tensor, bias: Tensor) -> nn.Linear:
@@ -132,9 +104,7 @@ def _is_x86(device: torch.device) -> bool:
 
 @cache
 def _int8_works() -> bool:
-    return _agrees(Int8Linear, torch.float32) and _agrees(
-        partial(FusedInt8Linear, dtype=torch.float32, activation="gelu"), torch.float32, F.gelu
-    )
+    return _agrees(Int8Linear, torch.float32)
 
 
 @cache

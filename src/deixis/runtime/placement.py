@@ -19,8 +19,10 @@ class Placement(NamedTuple):
 
     @classmethod
     def choose(cls, device: str | None, precision: str = "auto") -> Self:
+        """Beside bfloat16, int8 saves only an eighth of the time, for nine times the error."""
         place = choose_device(device)
-        return cls(place, fastest_dtype(place, precision), precision == "auto" and has_int8(place))
+        dtype = fastest_dtype(place, precision)
+        return cls(place, dtype, precision == "auto" and dtype == torch.float32 and has_int8(place))
 
     @property
     def lanes(self) -> int:

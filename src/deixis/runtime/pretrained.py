@@ -6,12 +6,13 @@ from importlib import import_module
 from typing import Any
 
 from deixis.runtime.hub import Repository
+from deixis.runtime.loading import LOADING
 
 
 def from_pretrained(kind: str, repository: Repository, **options: object) -> Any:
     """`kind` is the name of one of its classes."""
     (folder,) = {file.parent for file in repository.fetch_all()}
-    with quietly():
+    with LOADING, quietly():
         return getattr(import_module("transformers"), kind).from_pretrained(folder, **options)
 
 

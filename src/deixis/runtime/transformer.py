@@ -12,12 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.runtime.hardware import compute_dtype
-from deixis.runtime.packing import FusedInt8Linear, Int8Linear, PackedLinear, can_pack, has_vnni
+from deixis.runtime.packing import Int8Linear, PackedLinear, can_pack
 
 _HEAD_WIDTH = 64
 _CACHED_SCORES = 1_400_000  # attention weights worked out at a time, so that they stay in the cache
-_WIDE = 512  # outputs; with fewer, scaling each token costs more than VNNI saves
-_FUSED: dict[object, str] = {F.gelu: "gelu", F.silu: "swish"}
 
 
 class Layer(nn.Module):
@@ -54,32 +52,17 @@ class Layer(nn.Module):
 
         `has_outliers` says that a few of the MLP's hidden units are too large for int8 to keep the rest.
         """
-        # With VNNI, products are so quick that scaling each token shows. Without, its precision makes up
-        # for the bit that the weights lose.
-        fuse = int8 and has_vnni()
         for name in ("qkv", "mix", "expand", "shrink"):
             linear: nn.Linear = getattr(self, name)
             faster: nn.Module
-            if fuse and name in ("qkv", "expand"):
-                faster = FusedInt8Linear(
-                    linear, dtype, _FUSED[self.activation] if name == "expand" else "none"
-                )
-            elif (
-                int8
-                and not (fuse and linear.out_features < _WIDE)
-                and not (has_outliers and name == "shrink")
-            ):
+            if int8 and not (has_outliers and name == "shrink"):
                 faster = Int8Linear(linear)
+            elif can_pack(device, dtype):
+                faster = PackedLinear(linear, dtype, rows)
             else:
-                faster = (
-                    PackedLinear(linear, dtype, rows)
-                    if can_pack(device, dtype)
-                    else deepcopy(linear).to(dtype)
-                )
+                faster = deepcopy(linear).to(dtype)
             setattr(self, name, faster)
         self._dtype = dtype
-        if fuse:
-            self.activation = nn.Identity()
 
 
 def renamed(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from deixis.geometry import Box, Floats
 from deixis.perception import Detections
 from deixis.runtime.batching import Batcher
 from deixis.runtime.hub import Repository
+from deixis.runtime.loading import lazy
 from deixis.runtime.text_cache import TextCache
 from deixis.runtime.transformer import Layer
 from deixis.runtime.weights import loaded, read_weights
@@ -69,7 +70,7 @@ class OwlVit:
     def objectness(self, detections: Detections) -> Floats:
         return np.asarray(self._objectness(torch.from_numpy(detections.features)), float)
 
-    @cached_property
+    @lazy
     def _objectness(self) -> Objectness:
         return loaded(Objectness(), read_weights(objectness.WEIGHTS))
 
