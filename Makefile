@@ -8,7 +8,7 @@ BIN := .venv/bin
 
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test quick test-other-cpu lint
+.PHONY: demo test quick test-other-cpu floors lint
 
 demo: .venv/.package
 	$(BIN)/deixis demo
@@ -23,6 +23,10 @@ quick: .venv/.tools
 # The networks' answers as the other kind of x86 CPU computes them: in bfloat16, or in int8.
 test-other-cpu: .venv/.tools
 	$(PYTEST) -m answers --other-cpu
+
+# Accuracy on held-out data, in a few minutes: make floors DATA=FOLDER
+floors: .venv/.package
+	$(BIN)/python benchmarks/floors.py $(DATA)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ from deixis import Box, Match, Parts, Pose
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.coco import Instance, Photo
 from deixis.evaluation import suite
-from deixis.evaluation.benchmarks.grounding import count_detections
+from deixis.evaluation.benchmarks.finding import figures_of
 from deixis.evaluation.benchmarks.keypoints import keypoint_ap, posed_people
 from deixis.evaluation.metrics.intervals import mean
 
@@ -38,7 +38,9 @@ def test_everyone_counts_only_large_people_and_each_once():
     )
     labels = tuple(Instance(0, "person", box, 1, crowd=box == crowd) for box in (large, missed, small, crowd))
     matches = [Match(box, 1) for box in (large, large, small, Box(10, 62, 25, 98))]
-    assert count_detections(matches, Photo(1, None, 100, 100, labels)) == (1, 2, 2)
+    figures = figures_of([Photo(1, None, 100, 100, labels)], [[match.box for match in matches]])
+    tall = {each.name: (each.value, each.cases) for each in figures if each.name.endswith("tall")}
+    assert tall == {"recall: tall": (50, 2), "precision: tall": (50, 2)}
 
 
 def test_part_scores_from_known_maps(small_data):

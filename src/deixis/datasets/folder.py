@@ -52,6 +52,10 @@ class DataFolder:
         known = cache(lambda: {person.id: person.box for photo in self.photos() for person in photo.people})
         return self._read(f"people/natural_{self.split}.jsonl", partial(read_natural, known=known))
 
+    def everyday(self) -> list[NaturalPhrase]:
+        """For scoring only, so it has no splits."""
+        return self._read("everyday/phrases.jsonl", partial(read_natural, known=dict))
+
     def layouts(self) -> list[Layout]:
         return self._read(f"people/layouts_{self.split}.jsonl", read_layouts)
 

@@ -8,7 +8,7 @@ from deixis.datasets.examples.from_folder import folder_examples
 from deixis.datasets.examples.sources import example_files, open_examples
 from deixis.datasets.folder import DataFolder, is_data_folder
 from deixis.errors import InputError, UnsupportedError
-from deixis.evaluation.benchmarks import colours, grounding, keypoints, parts
+from deixis.evaluation.benchmarks import colours, finding, grounding, keypoints, parts
 from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark
 from deixis.evaluation.benchmarks.paper_tasks import paper_benchmark
 from deixis.evaluation.metrics.intervals import Figure
@@ -27,10 +27,11 @@ def folder_sets(pictures: Path) -> dict[str, Callable[[DataFolder], Benchmark]]:
         "phrases": grounding.phrases,
         "unforced": grounding.unforced,
         "natural": grounding.natural,
+        "everyday": grounding.everyday,
         "absent": grounding.absent,
         "garments": grounding.garments,
         "colour-phrases": colours.phrases,
-        "everyone": grounding.everyone,
+        "everyone": finding.everyone,
         "keypoints": keypoints.keypoints,
         "upside-down": partial(keypoints.upside_down, pictures=pictures),
         "sport": keypoints.sport,

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from deixis.datasets.folder import DataFolder
-from deixis.datasets.readers.coco import Photo
+from deixis.datasets.readers.phrases import NaturalPhrase
 from deixis.datasets.synthetic.outfits import GARMENT_NAMES, Outfit
 from deixis.evaluation.benchmarks.benchmark import Answers, Benchmark, Case, first_is
 from deixis.evaluation.metrics.intervals import Figure, from_counts, mean
-from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
+from deixis.geometry import Box, Floats, pairwise_iou
 from deixis.results import Match
 from deixis.results.requests import Request
 
@@ -89,9 +89,18 @@ def absent(data: DataFolder) -> Benchmark:
 
 def natural(data: DataFolder) -> Benchmark:
     """Phrases as people type them. An answer is right if it is exactly the people meant, who may be none."""
+    return _free_phrases("natural", data.natural())
+
+
+def everyday(data: DataFolder) -> Benchmark:
+    """The same, by writers who never saw the model, on photos that are not COCO's."""
+    return _free_phrases("everyday", data.everyday())
+
+
+def _free_phrases(name: str, phrases: Sequence[NaturalPhrase]) -> Benchmark:
     cases = [
-        (Request(f"natural/{index}", "find", each.image, each.text), each)
-        for index, each in enumerate(data.natural())
+        (Request(f"{name}/{index}", "find", each.image, each.text), each)
+        for index, each in enumerate(phrases)
     ]
 
     def score(answers: Answers) -> list[Figure]:
@@ -154,35 +163,6 @@ def garments(data: DataFolder) -> Benchmark:
         ]
 
     return Benchmark([request for request, _, _ in cases], score)
-
-
-def everyone(data: DataFolder) -> Benchmark:
-    """F1 at IoU 0.5, over people at least a quarter of the picture high."""
-    cases = [
-        (Request(f"everyone/{photo.id}", "find", photo.path, "everyone"), photo) for photo in data.photos()
-    ]
-
-    def score(answers: Answers) -> list[Figure]:
-        counts = [(photo.id, count_detections(answers[ask.id], photo)) for ask, photo in cases]
-        return from_counts("everyone F1", counts, lambda sums: 2 * sums[0] / max(sums[1] + sums[2], 1))
-
-    return Benchmark([request for request, _ in cases], score)
-
-
-def count_detections(matches: Sequence[Match], photo: Photo) -> tuple[int, int, int]:
-    """Right, returned and true. A match on a smaller person or in a labelled crowd counts for nothing."""
-    least, people = photo.height / 4, photo.people
-    crowds = [each.box for each in photo.instances if each.crowd and each.category == "person"]
-    free = np.ones(len(people), bool)
-    right = wrong = 0
-    for match in matches:
-        overlap = pairwise_iou(match.box, [person.box for person in people])[0] * free
-        if overlap.max(initial=0) >= 0.5:
-            free[overlap.argmax()] = False
-            right += people[overlap.argmax()].box.height >= least
-        elif match.box.height >= least and pairwise_inside(match.box, crowds).max(initial=0) < 0.5:
-            wrong += 1
-    return right, right + wrong, sum(person.box.height >= least for person in people)
 
 
 def _binned(matches: Sequence[Match], box: Box) -> Floats:
