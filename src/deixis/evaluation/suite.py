@@ -14,6 +14,7 @@ from deixis.evaluation.benchmarks.paper_tasks import paper_benchmark
 from deixis.evaluation.metrics.intervals import Figure
 from deixis.evaluation.metrics.paper import DocumentFrequencies
 from deixis.io.files import located, read_json_lines
+from deixis.language.checking import ScriptError
 from deixis.models import Answerer, Model
 from deixis.progress import tracked
 from deixis.results import Match
@@ -86,11 +87,13 @@ def requests_of(benchmarks: Iterable[Benchmark]) -> list[Request]:
 
 
 def ask(model: Model, requests: Sequence[Request]) -> Answers:
-    """The model's answers, less those to jobs that it cannot do."""
+    """The model's answers, less those to jobs that it cannot do. A phrase that it cannot read finds nobody."""
     answer, answers = Answerer(model), {}
     for request in tracked(requests, "answering"):
         try:
             answers[request.id] = answer(request).matches
+        except ScriptError:
+            answers[request.id] = ()
         except UnsupportedError:
             continue
     return answers

@@ -17,6 +17,10 @@ _APOSTROPHES = str.maketrans(
 )
 
 
+class ScriptError(InputError):
+    """The model does not know the phrase's letters."""
+
+
 def normalised(text: str) -> str:
     """Text that looks the same reads the same: NFKC, one apostrophe, and nothing that is invisible."""
     plain = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))  # which would split an accent in two
@@ -43,7 +47,7 @@ def check_script(phrase: str | None, readable: Set[str]) -> None:
         script = unicodedata.name(letter, "UNKNOWN").split()[0]
         if script not in readable:
             name = "Chinese (CJK)" if script == "CJK" else script.title()
-            raise InputError(
+            raise ScriptError(
                 f"the phrase is in {name} script, which the model cannot read; write it in English"
             )
 
