@@ -40,7 +40,7 @@ def peers(options):
         if reference.group == "refcoco+":
             phrases[reference.image].append(reference.text)
     questions = [(image, *texts[:2]) for image, texts in phrases.items() if len(texts) > 1][::4]
-    model, times = deixis.load(device="cpu"), defaultdict(list)
+    model, times = deixis.load(options.model, device=options.device), defaultdict(list)
 
     def ask(image, first, second):
         scenes = []
@@ -52,11 +52,12 @@ def peers(options):
         yield "box, pose, parts and caption", whole
         yield "a second phrase on that scene", lambda: scenes[0].find(second)
         yield "a phrase about place alone", lambda: model.look(image).find("the person on the left")
+        yield "everyone's boxes", lambda: model.look(image).find("everyone")
 
     for _, job in ask(BAND, DEMO_PHRASE, "the man in a blue shirt"):  # warm
         job()
     print(f"{len(questions)} photos; peak memory {peak_memory():.2f} GB")
-    stock, three = stock_owl_vit(), chain()
+    stock, three = stock_owl_vit(options.device), chain(options.device)
     stock(BAND, DEMO_PHRASE)
     for number, question in enumerate(questions):  # by turns, so that a slow spell falls on all
         theirs = [("stock OWL-ViT", stock), *[("the chain", three)] * (number % 6 == 0)]
@@ -143,6 +144,8 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
+    parser.add_argument("--model", default="compact", help="for `peers`")
+    parser.add_argument("--device", default="cpu", help="for `peers`")
     parser.add_argument("--mediapipe", metavar="PYTHON")
     parser.add_argument("--every", type=int, default=1, help="score the pose of every Nth person")
     parser.add_argument("--batch", type=int, default=1000, help="pictures")

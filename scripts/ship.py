@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 
 from deixis.models.compact import SHIPPED
-from deixis.models.compact.weights import VERSION, CompactWeights, as_stored
-from deixis.runtime.folders import Manifest
+from deixis.models.compact.weights import NETWORKS, CompactWeights, as_stored
 from deixis.runtime.weights import Weights, quantised, write_weights
 
 
@@ -22,10 +21,10 @@ def ship(stage: str, weights: Weights) -> None:
         if name.startswith("backbone.layers") and value.ndim > 1
     }
     write_weights(SHIPPED / f"{stage}.safetensors", as_stored(weights) | quantised(large))
-    Manifest("compact", VERSION).write(SHIPPED)
 
 
 if __name__ == "__main__":
-    for name, stored in vars(CompactWeights.read(Path(sys.argv[1]))).items():
-        if name in sys.argv[2:] or not sys.argv[2:]:
-            ship(name, stored)
+    model = CompactWeights.read(Path(sys.argv[1]))
+    for name in sys.argv[2:] or NETWORKS:
+        ship(name, getattr(model, name))
+    model.manifest.write(SHIPPED)

@@ -8,7 +8,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from deixis.runtime import hardware, packing, transformer
+from deixis.runtime import hardware, packing
 
 ELSEWHERE = torch.device("cpu", 1)
 
@@ -59,7 +59,7 @@ def other_cpu():
         patch.setattr(hardware, "cpu_has", lambda _: not is_native)
         patch.setattr(packing, "has_vnni", lambda: False)  # 7-bit weights, which no CPU overflows
         if not is_native:
-            patch.setattr(transformer, "can_pack", lambda *_: False)
+            patch.setattr(packing, "can_pack", lambda *_: False)
         yield
 
 

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 from deixis import Box
 from deixis.apps.web import guard, photos
-from deixis.apps.web.desk import Desk, View
+from deixis.apps.web.desk import TabState, View
 from deixis.apps.web.server import server_for
 from deixis.apps.web.service import Service
 from deixis.cancellation import checkpoint
@@ -133,7 +133,7 @@ def test_a_clip_that_no_browser_plays_gets_a_preview(client, browser, tmp_path):
 
 @pytest.mark.parametrize("next_work", [None, lambda _: View("new")])
 def test_work_that_is_overtaken_stops_and_is_never_shown(next_work):
-    desk, steps = Desk(), []
+    desk, steps = TabState(), []
 
     def slow(progress):
         for step in range(3):
@@ -256,7 +256,7 @@ def test_another_address_needs_a_password_and_then_every_route_does(cli, compact
 
 
 def test_a_preview_is_made_whatever_is_asked_meanwhile():
-    desk = Desk()
+    desk = TabState()
     desk.open(Path("a.tiff"), lambda *_: desk.cancel() or checkpoint() or Path("preview.jpg"))
     desk.ask(lambda _: View("opened"), View())
     desk.work(lambda *_: None)

@@ -16,7 +16,7 @@ import deixis
 from deixis.apps.web.service import Service
 from deixis.media.images import read_image
 from deixis.runtime.batching import Batcher
-from deixis.runtime.lanes import in_lanes
+from deixis.runtime.workers import in_workers
 from deixis.samples import BAND, TWO_PEOPLE
 
 EVERYTHING = {"pose": True, "parts": True, "caption": True}
@@ -61,7 +61,7 @@ def test_lanes_keep_the_order_divide_the_threads_and_do_not_run_far_ahead():
         both.wait(10) if item < 2 else None
         return item, torch.get_num_threads()
 
-    results = in_lanes(job, (drawn.append(item) or item for item in range(1000)), 2)
+    results = in_workers(job, (drawn.append(item) or item for item in range(1000)), 2)
     assert [next(results) for _ in range(3)] == [(item, max(1, threads // 2)) for item in range(3)]
     results.close()
     assert (len(drawn) < 10, torch.get_num_threads()) == (True, threads)
@@ -86,7 +86,7 @@ def test_pictures_that_share_passes_are_answered_as_they_would_be_alone(compact,
         return model.look(picture).find("the smiling woman", **EVERYTHING).matches[0]
 
     alone = [ask(picture, compact) for picture in pictures[:2]]
-    for found, expected in zip(in_lanes(ask, pictures, 3), [*alone, alone[0]], strict=True):
+    for found, expected in zip(in_workers(ask, pictures, 3), [*alone, alone[0]], strict=True):
         assert_alike(found, expected)
     assert (sum(sizes), max(sizes) > 1) == (3, True)
 
@@ -136,5 +136,5 @@ def test_the_server_takes_photos_together_only_where_they_share_passes(compact, 
             both.wait(10 if shares_passes else 0.2)
         return scene.picture.size
 
-    assert list(in_lanes(ask, [TWO_PEOPLE, BAND], 2)) == [(960, 480), (1024, 416)]
+    assert list(in_workers(ask, [TWO_PEOPLE, BAND], 2)) == [(960, 480), (1024, 416)]
     assert both.broken != shares_passes

@@ -18,11 +18,11 @@ from deixis.media.video import read_frames
 from deixis.media.video_writer import writing_video
 from deixis.perception import Body, PartMap
 from deixis.samples import TWO_PEOPLE
-from deixis.tracking.appearance import Appearance
-from deixis.tracking.camera import Glimpse
+from deixis.tracking.appearance import Clothes
+from deixis.tracking.camera import CameraFrame
 from deixis.tracking.observer import Observation, Search
 from deixis.tracking.smoothing import smoothed
-from deixis.tracking.trail import Trail
+from deixis.tracking.trail import FlowPoints
 
 RED, BLUE, TWIN = (200, 0, 0), (0, 0, 200), (201, 0, 0)
 RATE = 20
@@ -48,7 +48,7 @@ class Rectangles(Model):
             for rows, columns in ndimage.find_objects(ndimage.label((pixels == colour)[..., ::2].all(2))[0]):
                 box, appearance = (
                     Box(columns.start, rows.start, columns.stop, rows.stop),
-                    Appearance.of(np.array([colour], np.uint8), np.ones((3, 1))),
+                    Clothes.of(np.array([colour], np.uint8), np.ones((3, 1))),
                 )
                 if box.width >= 8:
                     found.append(
@@ -75,7 +75,7 @@ class Rectangles(Model):
         return Search(people, fits)
 
     def follow(self, picture, boxes):
-        nothing = Appearance.of(np.zeros((0, 3), np.uint8), np.zeros((3, 0)))
+        nothing = Clothes.of(np.zeros((0, 3), np.uint8), np.zeros((3, 0)))
         return [
             max(
                 [
@@ -149,7 +149,7 @@ def test_a_stranger_is_not_taken_for_someone_who_has_left(monkeypatch, comes_at,
     def similarity(one, other):
         return (1.0 if np.allclose(one.roots, other.roots) else likeness) * other.shown.any()
 
-    monkeypatch.setattr(Appearance, "similarity", similarity)
+    monkeypatch.setattr(Clothes, "similarity", similarity)
     seen = verdicts(Rectangles().track(film(comes_at + 3, (RED, first), (BLUE, second)), "left"), second)
     assert seen[-40:] == at_the_end * 40
 
@@ -221,7 +221,7 @@ def test_teammates_are_not_swapped_where_their_paths_look_like_a_crossing(way, o
 @given(st.integers(-30, 30), st.integers(-30, 30))
 def test_a_trail_moves_with_someone_until_they_are_covered(across, down):
     photo, box = Image.open(TWO_PEOPLE), Box(520, 120, 700, 400)
-    trail, moved = Trail(photo, observation(box, 1, None).body), ImageChops.offset(photo, across, down)
+    trail, moved = FlowPoints(photo, observation(box, 1, None).body), ImageChops.offset(photo, across, down)
     assert trail.carry(moved, np.array([across, down]) / 2) == pytest.approx((across, down), abs=0.5)
     shares = [trail.share_on(observation(box.moved((x, down)), 1, None).body) for x in (across, -300)]
     assert shares == [1, 0]
@@ -326,7 +326,7 @@ def test_a_span_keeps_its_frames_numbers_and_a_cut_off_video_its_answers():
 def test_the_camera_s_motion_is_that_of_the_background(across, down):
     photo = Image.open(TWO_PEOPLE)
     before, after = (
-        Glimpse.of(photo.crop((40 + x, 40 + y, 680 + x, 440 + y))) for x, y in ((0, 0), (across, down))
+        CameraFrame.of(photo.crop((40 + x, 40 + y, 680 + x, 440 + y))) for x, y in ((0, 0), (across, down))
     )
     assert before.warp_to(after, []) @ (320, 200, 1) == pytest.approx((320 - across, 200 - down), abs=0.5)
 

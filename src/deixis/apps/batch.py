@@ -108,7 +108,7 @@ def run_batch(requests: Sequence[Request | BadRequest], record: AnswersFile, ans
 
 
 def answer_here(groups: Sequence[Sequence[Request]], load: Callable[[], Model]) -> Iterator[Outcome]:
-    from deixis.runtime.lanes import in_lanes  # which imports torch
+    from deixis.runtime.workers import in_workers  # which imports torch
 
     model = load()
 
@@ -124,7 +124,7 @@ def answer_here(groups: Sequence[Sequence[Request]], load: Callable[[], Model]) 
     for is_brief, run in groupby(groups, lambda group: len(group) <= _BRIEF and not is_video(group[0].image)):
         jobs = list(map(outcomes, run))
         lanes = min(model.lanes, len(jobs))
-        yield from chain.from_iterable(in_lanes(list, jobs, lanes) if is_brief and lanes > 1 else jobs)
+        yield from chain.from_iterable(in_workers(list, jobs, lanes) if is_brief and lanes > 1 else jobs)
 
 
 def export_batch(

@@ -55,6 +55,13 @@ SHADES = tuple(_VOTES)
 VOTES = np.array([[votes.get(colour, 0.0) for colour in COLOURS] for votes in _VOTES.values()])
 """(shades, colours): how people divide between names for each shade."""
 
+HAIR = {
+    "dark": ("black", "charcoal", "dark brown", "navy"),
+    "brown": ("brown", "maroon"),
+    "blond": ("tan", "cream", "yellow"),
+}
+"""The shades of each colour of hair."""
+
 # Folds and shadows add dull pixels to any garment, and people name the colour that stands out. The weights
 # are rounded from a fit to phrases such as "red shirt" in the training data.
 _SALIENCE = {"black": 0.55, "grey": 0.75, "brown": 0.7, "beige": 0.6, "white": 1.9}

@@ -5,7 +5,7 @@ from collections.abc import Set
 import numpy as np
 
 from deixis.anatomy import GARMENTS, HEAD, JOINT, PART_GROUPS, SHOULDERS
-from deixis.attributes.colours import SHADES
+from deixis.attributes.colours import HAIR, SHADES
 from deixis.attributes.describer import HOLDABLE, Describer
 from deixis.attributes.wardrobe import GROUP, Wardrobe
 from deixis.geometry import Floats, areas, nms, pairwise_inside
@@ -33,11 +33,6 @@ _GARMENTS = {
 _COLOUR_VOTES = 0.38
 _LEAST_HEIGHT = 40  # pixels; below that, clothes are a guess
 _LEAST_COLOUR_PIXELS = 60
-_HAIR = {
-    "dark": ("black", "charcoal", "dark brown", "navy"),
-    "brown": ("brown", "maroon"),
-    "blond": ("tan", "cream", "yellow"),
-}
 
 _NOT_HELD = ("a hand", "an arm", "a person", "clothing", "a glove", "a table")
 _HELD_LOG_ODDS, _EXPECTED = 0.0, 0.3
@@ -151,7 +146,7 @@ def _hair(wardrobe: Wardrobe, body: Body) -> str | None:
         return None
     shades = wardrobe.shades[GROUP["hair"]]
     shares = {
-        name: shades[[SHADES.index(shade) for shade in members]].sum() for name, members in _HAIR.items()
+        name: shades[[SHADES.index(shade) for shade in members]].sum() for name, members in HAIR.items()
     }
     colour = next((name for name, share in shares.items() if share > 0.55), "")
     return f"{'long' if _reaches_the_shoulders(body) else ''} {colour}".strip() or None

@@ -23,6 +23,9 @@ SIGLIP = Repository(
     ("model.safetensors", "tokenizer.model"),
 )
 
+SIDE = 160
+"""At which it tells people apart as well as at its own 224, in half the time."""
+
 _WIDTH, _PATCH, _TRAINED_GRID, _LENGTH, _EPS = 768, 16, 14, 64, 1e-6
 _FIRST_OUTLIERS = 8  # the picture tower's layer; wholly in int8, embeddings keep a cosine of only 0.94
 _BATCH = 8
@@ -30,9 +33,8 @@ _BATCH = 8
 
 class Siglip:
     def __init__(
-        self, device: torch.device, dtype: torch.dtype, int8: bool = False, *, side: int = 160
+        self, device: torch.device, dtype: torch.dtype, int8: bool = False, *, side: int = SIDE
     ) -> None:
-        """At a `side` of 160 it tells people apart as well as at its own 224, in half the time."""
         self.side, self._settings = side, (device, dtype, int8)
         self.modules = nn.ModuleList()
         self._cache = TextCache(self._encode)

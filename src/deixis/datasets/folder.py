@@ -12,6 +12,7 @@ from deixis.datasets.readers.hints import Hint, read_hints
 from deixis.datasets.readers.label_maps import (
     ClothingClass,
     LabelledPhoto,
+    fashionista_classes,
     read_clothing_classes,
     read_labelled_photos,
 )
@@ -26,6 +27,7 @@ from deixis.datasets.readers.phrases import (
 )
 from deixis.datasets.readers.sport import Athlete, read_athletes
 from deixis.errors import InputError
+from deixis.io.files import located, read_json
 
 Record = TypeVar("Record")
 
@@ -68,6 +70,15 @@ class DataFolder:
     def atr(self) -> list[LabelledPhoto]:
         return read_labelled_photos(self.root / "parts" / "atr" / self.split)
 
+    def fashionista(self) -> list[tuple[LabelledPhoto, dict[int, ClothingClass]]]:
+        """Each photo with its own classes, since one of them is a dress in some and a skirt in others."""
+        folder = self.root / "parts" / "fashionista"
+        verdicts = folder / "dress_or_skirt.json"
+        with located(str(verdicts)):
+            lower = dict(read_json(verdicts)) if verdicts.exists() else {}
+        photos = read_labelled_photos(folder / self.split)
+        return [(photo, fashionista_classes(lower.get(photo.image.stem))) for photo in photos]
+
     def athletes(self) -> list[Athlete]:
         return self._read(f"sport/{self.split}.jsonl", read_athletes)
 
@@ -87,7 +98,7 @@ class DataFolder:
         labels = sorted(
             file for kind in ("people", "sport") for file in self.root.glob(f"{kind}/*{self.split}.json*")
         )
-        maps = sorted([*self.root.glob(f"parts/*/{self.split}"), *self.root.glob("parts/*/labels.jsonl")])
+        maps = sorted([*self.root.glob(f"parts/*/{self.split}"), *self.root.glob("parts/*/*.json*")])
         photos = [photo.path for photo in self.photos()] + [athlete.image for athlete in self.athletes()]
         return [*labels, *maps, *photos]
 

@@ -87,7 +87,7 @@ def requests_of(benchmarks: Iterable[Benchmark]) -> list[Request]:
 
 
 def ask(model: Model, requests: Sequence[Request]) -> Answers:
-    """The model's answers, less those to jobs that it cannot do. A phrase that it cannot read finds nobody."""
+    """The model's answers, less those to jobs that it cannot do. A phrase it cannot read finds nobody."""
     answer, answers = Answerer(model), {}
     for request in tracked(requests, "answering"):
         try:

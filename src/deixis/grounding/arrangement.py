@@ -1,28 +1,43 @@
-"""Who stands where among the others: the orders that people can be put in, and how any two are related."""
+"""Who or what is where among the others: the orders that they can be put in, and how any two are related."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from deixis.anatomy import HEAD, HIPS, KNEES, SHOULDERS
-from deixis.geometry import Floats, areas, pairwise_gap, pairwise_iou, sigmoid
+from deixis.anatomy import HEAD, HIPS, JOINTS, KNEES, SHOULDERS
+from deixis.geometry import Floats, areas, pairwise_gap, pairwise_inside, pairwise_iou, sigmoid
+from deixis.grounding.layout import facing_camera
+from deixis.perception import Candidates, People
 
 _OPPOSITES = {"leftmost": "rightmost", "farthest": "nearest", "smallest": "largest", "shortest": "tallest",
               "narrowest": "widest", "lowest": "highest"}  # fmt: skip
-_SAME_JOINT = 0.08  # of a person's scale
 _IN_BETWEEN = 0.2  # what each person who stands between two leaves of their being neighbours
 
 
 @dataclass(frozen=True, eq=False)
 class Arrangement:
-    boxes: Floats
-    """(people, 4)"""
-    presence: Floats
-    """The probability that each is a person."""
-    joints: Floats
-    """(people, 17, 3): x, y, and 1 if the joint is seen."""
+    """The geometry of a table's rows. It reads people's joints only for what needs them."""
+
+    table: Candidates
     size: tuple[int, int]
+
+    @property
+    def boxes(self) -> Floats:
+        return self.table.corners
+
+    @property
+    def presence(self) -> Floats:
+        return self.table.scores
+
+    @cached_property
+    def joints(self) -> Floats:
+        """As `People.joints`. Things have none."""
+        return (
+            self.table.joints()
+            if isinstance(self.table, People)
+            else np.zeros((len(self.table), len(JOINTS), 3))
+        )
 
     @cached_property
     def scale(self) -> Floats:
@@ -39,7 +54,9 @@ class Arrangement:
 
     @cached_property
     def salience(self) -> Floats:
-        """That a speaker counts each. They pass over those in the far background."""
+        """That a speaker counts each. They pass over people in the far background, but not small things."""
+        if not isinstance(self.table, People):
+            return self.certainty
         return np.asarray(self.certainty * np.clip(5 * self.relative_scale - 1.1, 0.05, 1))
 
     @cached_property
@@ -57,8 +74,7 @@ class Arrangement:
     @cached_property
     def facing(self) -> Floats:
         """The probability that each faces the camera, so that their left is the picture's right."""
-        left, right = self.joints[:, SHOULDERS, 0].T
-        return sigmoid(20 * (left - right) / self.scale * self.joints[:, SHOULDERS, 2].min(1))
+        return facing_camera(self.boxes, self.joints)
 
     @cached_property
     def uprightness(self) -> Floats:
@@ -76,24 +92,18 @@ class Arrangement:
             ]
         )
 
-    def distinct(self, scores: Floats) -> Floats:
-        """1 for each person, and 0 for a second box on someone, with a lower score and the same joints."""
-        xy, seen = self.joints[..., :2], self.joints[..., 2]
-        both = seen[:, None] * seen
-        apart = (
-            np.linalg.norm(xy[:, None] - xy, axis=3) / np.minimum(self.scale[:, None], self.scale)[..., None]
-        )
-        same = ((apart < _SAME_JOINT) * both).sum(2) > both.sum(2) / 2
-        return np.asarray(~(same & (scores[:, None] < scores)).any(1), float)
-
     def measure(self, order: str) -> Floats | None:
         """More is more of `order`, on a scale where 0.02 can just be seen. None if place does not tell."""
+        if " and " in order:  # towards a corner
+            each = [values for one in order.split(" and ") if (values := self.measure(one)) is not None]
+            return np.asarray(sum(values / (np.ptp(values) + 0.02) for values in each) / 2) if each else None
+        if order == "rightmost":  # apart, since it alone needs joints
+            return np.asarray(self.x / np.average(self.scale, weights=self.salience + 1e-6) / 2)
         if order in _OPPOSITES:
             values = self.measure(_OPPOSITES[order])
             return None if values is None else -values
         width, height = np.log((self.boxes[:, 2:] - self.boxes[:, :2]).clip(min=1)).T
         return {
-            "rightmost": self.x / np.average(self.scale, weights=self.salience + 1e-6) / 2,
             "nearest": self.nearness,
             "largest": np.log(self.scale) / 2,
             "tallest": height / 3 - self.boxes[:, 1] / self.size[1] / 2,
@@ -121,6 +131,11 @@ class Arrangement:
             "in front of": (0.55 + 0.45 * sigmoid(lead / 0.03), (0.2 + sigmoid(lead / 0.03)) * close**2),
             "above": (sigmoid(-8 * down), close**2),
             "under": (sigmoid(8 * down), close**2),
+            "on": (
+                sigmoid(6 * (landmarks.boxes[:, 3] - self.boxes[:, 3:]) / unit) / (1 + (4 * gap) ** 2),
+                close,
+            ),
+            "in": ((2 * pairwise_inside(self.boxes, landmarks.boxes)).clip(max=1), np.ones_like(gap)),
             "with": (np.ones_like(gap), close**2 * level),
             "opposite": (np.ones_like(gap), 1 - 0.7 * close),
         }[name]

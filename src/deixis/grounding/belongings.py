@@ -8,13 +8,16 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from deixis.anatomy import PART_GROUPS
-from deixis.geometry import Box, Floats, areas, nms, pairwise_gap, pairwise_iou
+from deixis.geometry import Box, Floats, areas, pairwise_gap, pairwise_iou
 from deixis.grounding.prompts import ANYONE
+from deixis.grounding.things import named_rows
 from deixis.language import lexicon
 from deixis.language.phrases import parse
 from deixis.language.pointing import query_for, thing_in
+from deixis.language.tree import Description
 from deixis.perception import LIKELY, Body, Perception, Quality
 from deixis.perception.appearance import LOGIT_SCALE
+from deixis.perception.masks import mask_of
 from deixis.perception.outlines import window_around
 from deixis.results import Mask
 
@@ -27,7 +30,6 @@ _PARTS = {
     "leg": PART_GROUPS["legs"],
     "shoes": PART_GROUPS["shoes"],
 }
-_AROUND = 0.25  # of a person's size: how far beyond their box a thing of theirs may reach
 _HOPELESS = -2.5  # the detector's log-odds, below which a region is not looked at again
 # The head's log-odds from which a thing is given. On held-out training photos, that finds nearly three things
 # in five, and sees one that is not there for under one name in fifty.
@@ -49,25 +51,27 @@ def mask_of_thing(seen: Perception, body: Body, name: str) -> Mask:
     group = lexicon.GARMENT_WORDS.get(noun, noun if noun in _PARTS else None)
     if group and (mask := seen.parts(body).only(*_PARTS.get(group, (group,)))).box:
         return mask
-    boxes = _boxes_of(seen, body, query_for(thing.description) or name)
-    return Mask.union([seen.mask_of(box) for box in boxes], seen.picture.size)
+    boxes = _boxes_of(seen, body, thing.description if query_for(thing.description) else Description(name))
+    return Mask.union([mask_of(seen, box) for box in boxes], seen.picture.size)
 
 
-def proposals(seen: Perception, person: Box, query: str) -> tuple[list[Box], Floats]:
-    """The few regions at a person that could be what `query` names, and the head's (regions, 6) inputs."""
-    regions = seen.detections(window_around(person, _AROUND, seen.picture.size))
-    scores, sides = seen.log_odds_of(query, regions), regions.boxes[:, 2:] - regions.boxes[:, :2]
-    is_near = pairwise_gap(regions.boxes, person)[:, 0] <= _TOUCHING * max(person.width, person.height)
-    rows = np.flatnonzero((scores > _HOPELESS) & is_near & (sides >= 2).all(1))
-    rows = rows[nms(regions.boxes[rows], scores[rows], 0.1)][:_MOST]
-    boxes = [Box(*box) for box in regions.boxes[rows].tolist()]
-    if not boxes:
+def proposals(seen: Perception, person: Box, thing: Description) -> tuple[list[Box], Floats]:
+    """The few regions at a person that could be the thing, and the head's (regions, 6) inputs."""
+    (regions,) = seen.people_in([person]).nearby()
+    regions = regions[
+        pairwise_gap(regions.boxes, person)[:, 0] <= _TOUCHING * max(person.width, person.height)
+    ]
+    rows, log_odds = named_rows(seen, regions, thing, 0.1)
+    count = min(_MOST, int((log_odds > _HOPELESS).sum()))
+    if not count:
         return [], np.zeros((0, 6))
-    named, *others = seen.embed_texts([f"a photo of {query}.", ANYONE, "a photo of a thing."])
+    regions = regions[rows[:count]]
+    boxes = [Box(*box) for box in regions.boxes.tolist()]
+    named, *others = seen.embed_texts([f"a photo of {query_for(thing)}.", ANYONE, "a photo of a thing."])
     return boxes, np.column_stack(
         [
-            scores[rows],
-            seen.log_odds_of(None, regions[rows]),
+            log_odds[:count],
+            seen.log_odds_of(None, regions),
             pairwise_iou(boxes, person),
             np.log(areas(boxes) / person.area),
             LOGIT_SCALE * np.einsum("bw,tw->bt", seen.embed_boxes(boxes), named - np.array(others)),
@@ -75,8 +79,8 @@ def proposals(seen: Perception, person: Box, query: str) -> tuple[list[Box], Flo
     )
 
 
-def _boxes_of(seen: Perception, body: Body, query: str) -> list[Box]:
-    boxes, features = proposals(seen, body.box, query)
+def _boxes_of(seen: Perception, body: Body, thing: Description) -> list[Box]:
+    boxes, features = proposals(seen, body.box, thing)
     log_odds = features @ _head()["weight"] + _head()["bias"]
     theirs = {
         box: own
@@ -96,9 +100,8 @@ def _is_theirs(seen: Perception, body: Body, box: Box) -> bool:
     around = window_around(box, _TOUCHING * max(body.box.xywh[2:]) / max(box.xywh[2:]), seen.picture.size)
     if not (own := body.parts.own_in(around, _CELLS).sum()):
         return False
-    near = [
-        other
-        for other in seen.people.above(LIKELY)
-        if other.iou(body.box) < 0.5 and not pairwise_gap(other, box).item()
+    others = seen.people.above(LIKELY)
+    near = others[
+        (pairwise_iou(others.corners, body.box) < 0.5)[:, 0] & (pairwise_gap(others.corners, box) == 0)[:, 0]
     ]
-    return all(other.parts.own_in(around, _CELLS).sum() <= own for other in seen.bodies(near, Quality.COARSE))
+    return all(other.parts.own_in(around, _CELLS).sum() <= own for other in near.bodies(Quality.COARSE))

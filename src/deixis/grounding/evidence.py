@@ -13,11 +13,12 @@ from deixis.anatomy import JOINTS
 from deixis.attributes.wardrobe import Wardrobe
 from deixis.geometry import Box, Floats, areas, pairwise_inside, pairwise_iou
 from deixis.grounding.layout import layout_features, mirrored_layout_features
-from deixis.perception import Detections, Detector, People, Perception, Quality
+from deixis.perception import Candidates, Detections, Detector, Perception, Quality
+from deixis.perception.people import WORTH_READING
 
 GROUNDING_FEATURES = 9
-
-_WORTH_READING = 0.25  # a person's score
+EMBEDDING_WIDTH = 512
+"""Of the detector's words and regions."""
 
 
 class EmbeddingDetector(Detector, Protocol):
@@ -35,67 +36,88 @@ class EmbeddingDetector(Detector, Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    detector: EmbeddingDetector
-    size: tuple[int, int]
-    people: People
-    regions: Detections
-    own_regions: Detections
-    """The region that is most nearly each person's box, so that any person detector will do."""
-    joints: Floats
-    """(people, 17, 3): x, y, and 1 if the joint is seen."""
-    wardrobes: Sequence[Wardrobe]
-    ties: Tensor
-    """(3, people, regions) penalties on a region's logit: 0 if it is the person, is on them, is by them."""
-    mirrored: bool = False
-    """For training: give the layout as a mirror would show it."""
+class Regions:
+    """The detector's, with how each is tied to each person."""
 
-    @classmethod
-    def of(cls, seen: Perception, detector: EmbeddingDetector, *, with_bodies: bool = True) -> Self:
-        """A body costs most, so a doubtful person's is left unread. They can be chosen all the same."""
-        people, regions = seen.people, seen.regions(detector)
-        bodies = seen.bodies(list(people.above(_WORTH_READING)), Quality.COARSE) if with_bodies else []
-        joints, unread = np.zeros((len(people), len(JOINTS), 3)), len(people) - len(bodies)
-        for own, body in zip(joints, bodies, strict=False):  # the likeliest come first
-            own[:] = np.column_stack([body.pose.xy, body.pose.seen])
-        return cls(
-            detector,
-            seen.picture.size,
-            people,
-            regions,
-            regions[pairwise_iou(people.boxes, regions.boxes).argmax(1)],
-            joints,
-            [Wardrobe.of(seen.picture, body) for body in bodies] + [Wardrobe.unknown()] * unread,
-            _ties(people.boxes, regions.boxes),
-        )
+    detector: EmbeddingDetector
+    people: Candidates
+    every: Detections
 
     @cached_property
-    def per_person(self) -> dict[str, Tensor]:
-        """The head's inputs that do not depend on the phrase. Each has a first axis of people."""
-        layout = mirrored_layout_features if self.mirrored else layout_features
-        boxes, scores = np.array(self.people.boxes), np.array(self.people.scores)
-        return {
-            "is_person": torch.ones(len(scores), dtype=torch.bool),
-            "score": torch.from_numpy(scores).float(),
-            "embeddings": self.detector.embed_regions(self.own_regions),
-            "layout": torch.from_numpy(layout(boxes, scores, self.joints, self.size)),
-        } | {
-            name: torch.from_numpy(np.stack([getattr(each, name) for each in self.wardrobes])).float()
-            for name in ("share", "confidence", "shades")
-        }
+    def own(self) -> Detections:
+        """The region that is most nearly each person's box, so that any person detector will do."""
+        return self.every[pairwise_iou(self.people.corners, self.every.boxes).argmax(1)]
+
+    @cached_property
+    def _ties(self) -> Tensor:
+        return _ties(self.people.boxes, self.every.boxes)
 
     def ground(self, texts: Tensor) -> Tensor:
         """(people, texts, GROUNDING_FEATURES): how well each text is seen at, on and by each person."""
-        logits = self.detector.logits(self.regions, texts)
-        tied = torch.stack([(self.ties + column).amax(2) for column in logits.T], 2)
-        local = torch.cat([self.detector.logits(self.own_regions, texts)[None], tied]).clamp(min=-10)
-        best = (local + self.per_person["score"].clamp(min=0.05).log()[:, None]).amax(1, keepdim=True)
+        logits = self.detector.logits(self.every, texts)
+        tied = torch.stack([(self._ties + column).amax(2) for column in logits.T], 2)
+        local = torch.cat([self.detector.logits(self.own, texts)[None], tied]).clamp(min=-10)
+        doubts = torch.from_numpy(self.people.scores).float().clamp(min=0.05).log()
+        best = (local + doubts[:, None]).amax(1, keepdim=True)
         anywhere = logits.amax(0).expand(1, *local.shape[1:])
         features = torch.cat([local / 2 + 2.5, (local - best).clamp(-5, 2) / 1.5, anywhere / 2 + 2])
         return features.permute(1, 2, 0)
 
 
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    detector: EmbeddingDetector
+    size: tuple[int, int]
+    people: Candidates
+    joints: Floats
+    """As `People.joints`."""
+    wardrobes: Sequence[Wardrobe]
+    regions: Regions | None
+    mirrored: bool = False
+    """For training: give the layout as a mirror would show it."""
+
+    @classmethod
+    def of(
+        cls,
+        seen: Perception,
+        detector: EmbeddingDetector,
+        *,
+        with_bodies: bool = True,
+        with_regions: bool = True,
+    ) -> Self:
+        people = seen.people
+        table = Candidates(people.corners, people.scores)  # without its source, whose cache will hold this
+        bodies = people.above(WORTH_READING).bodies(Quality.COARSE) if with_bodies else []
+        wardrobes = [Wardrobe.of(seen.picture, body) for body in bodies]  # the likeliest come first
+        return cls(
+            detector,
+            seen.picture.size,
+            table,
+            people.joints() if with_bodies else np.zeros((len(people), len(JOINTS), 3)),
+            wardrobes + [Wardrobe.unknown()] * (len(people) - len(bodies)),
+            Regions(detector, table, seen.regions(detector)) if with_regions else None,
+        )
+
+    @cached_property
+    def per_person(self) -> dict[str, Tensor]:
+        """The head's inputs that do not depend on the phrase. All but `lacks` have a first axis of people."""
+        layout, people = mirrored_layout_features if self.mirrored else layout_features, self.people
+        return {
+            "is_person": torch.ones(len(people), dtype=torch.bool),
+            "score": torch.from_numpy(people.scores).float(),
+            "embeddings": self.detector.embed_regions(self.regions.own)
+            if self.regions
+            else torch.zeros(len(people), EMBEDDING_WIDTH),
+            "layout": torch.from_numpy(layout(people.corners, people.scores, self.joints, self.size)),
+            "lacks": torch.tensor([self.regions is None, not self.joints.any()]).float(),
+        } | {
+            name: torch.from_numpy(np.stack([getattr(each, name) for each in self.wardrobes])).float()
+            for name in ("share", "confidence", "shades")
+        }
+
+
 def _ties(people: Sequence[Box], boxes: Floats) -> Tensor:
+    """(3, people, regions) penalties on a region's logit: 0 if it is the person, is on them, is by them."""
     inside = pairwise_inside(boxes, people).T
     smaller = areas(boxes) < 0.7 * areas(people)[:, None]
     # A hat inside two boxes is more likely the smaller person's.

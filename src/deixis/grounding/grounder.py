@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
+
 from deixis.geometry import Box, Floats
 from deixis.language.phrases import Phrase
-from deixis.perception import Perception
+from deixis.perception import People, Perception
 from deixis.results import Reason
 
 
@@ -14,12 +16,23 @@ class Choice(NamedTuple):
     score: float
     """The probability that this person is meant or, where several are, that this one fits."""
 
+    @classmethod
+    def each_of(cls, people: People) -> list["Choice"]:
+        return [cls(*each) for each in people.items()]
+
 
 class Grounding(NamedTuple):
     choices: list[Choice]
     """Best first."""
     reason: Reason = "nobody_fits"
     """Why, if there are none."""
+    understood: str | None = None
+    """What was evaluated, if not the grammar's tree as it is."""
+
+    def scores_of(self, people: People) -> Floats:
+        """(people,): 0 for those who are not chosen."""
+        scores = dict(self.choices)
+        return np.array([scores.get(box, 0.0) for box in people])
 
 
 class Grounder(Protocol):
@@ -29,6 +42,8 @@ class Grounder(Protocol):
 
 @runtime_checkable
 class KnowsThings(Protocol):
-    """A grounder that can tell from the words alone that they are not about a person."""
+    """A grounder that can tell from the words alone how it reads them, and whether they name a thing."""
 
     def names_a_thing(self, phrase: Phrase, embed: Callable[[Sequence[str]], Floats]) -> bool: ...
+
+    def understood(self, phrase: Phrase, embed: Callable[[Sequence[str]], Floats]) -> str: ...

@@ -13,21 +13,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deixis.attributes.colours import COLOURS, SHADES, VOTES
+from deixis.attributes.colours import COLOURS, HAIR, SHADES, VOTES
 from deixis.attributes.wardrobe import GROUP, GROUPS
-from deixis.grounding.evidence import GROUNDING_FEATURES
+from deixis.grounding.evidence import EMBEDDING_WIDTH, GROUNDING_FEATURES
 from deixis.grounding.layout import LAYOUT_FEATURES, PLACE_FEATURES, SIZE_FEATURE
 
 _TONES = {
     "dark": ("black", "charcoal", "navy", "dark brown", "maroon"),
     "light": ("white", "silver", "cream", "pale blue", "tan"),
-    "blond": ("tan", "cream", "yellow", "brown"),
+    "blond": HAIR["blond"],
 }
 COLOUR_TERMS = (None, *COLOURS, *_TONES)
 GARMENT_TERMS = (None, *GROUPS)
 """What the `colours`, `garments` and `coloured` inputs index; 0 is a word that is neither."""
 
-_EMBEDDING_WIDTH = 512  # of the detector's words and regions
 _WIDTH, _RANK = 128, 32
 _ALWAYS_COMPARED = [GROUP[name] for name in ("top", "bottom", "hat", "hair")]
 _NEVER = -1e4
@@ -110,7 +109,7 @@ def pad_inputs(rows: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
 class _WordReader(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.embed = nn.Sequential(nn.Linear(_EMBEDDING_WIDTH, _WIDTH), nn.LayerNorm(_WIDTH), nn.Dropout(0.1))
+        self.embed = nn.Sequential(nn.Linear(EMBEDDING_WIDTH, _WIDTH), nn.LayerNorm(_WIDTH), nn.Dropout(0.1))
         self.context = nn.ModuleList(
             nn.Conv1d(_WIDTH, _WIDTH, 3, padding=gap, dilation=gap) for gap in (1, 2)
         )
@@ -154,14 +153,15 @@ class _AppearanceBranch(nn.Module):
         self.shade_votes = nn.Parameter(
             torch.tensor(np.vstack([np.zeros(len(SHADES)), VOTES.T, tones])).float()
         )
-        self.word_embeddings = nn.Sequential(nn.Dropout(0.2), nn.Linear(_EMBEDDING_WIDTH, _RANK))
-        self.person_embeddings = nn.Sequential(nn.Dropout(0.3), nn.Linear(_EMBEDDING_WIDTH, _RANK))
+        self.word_embeddings = nn.Sequential(nn.Dropout(0.2), nn.Linear(EMBEDDING_WIDTH, _RANK))
+        self.person_embeddings = nn.Sequential(nn.Dropout(0.3), nn.Linear(EMBEDDING_WIDTH, _RANK))
         self.worn = nn.Linear(_WIDTH, len(GROUPS))
         self.garment = nn.Embedding(len(GARMENT_TERMS), 64)
         self.clues = nn.Linear(2 * GROUNDING_FEATURES + 2 * (len(_ALWAYS_COMPARED) + 1) + 7, 64)
         self.modulate = nn.Sequential(nn.Dropout(0.3), nn.Linear(_WIDTH, 2 * 64 + 1))
         self.per_word = _mlp(64, 64, 64)
         self.whole = nn.Linear(GROUNDING_FEATURES + 2, 64)
+        self.lacking = nn.Parameter(torch.zeros(2, 2 * 64))  # for regions, and for bodies
         self.combine = nn.Sequential(nn.Linear(3 * 64, _WIDTH), nn.GELU(), nn.Dropout(0.1))
 
     def forward(self, inputs: Mapping[str, Tensor], words: Tensor) -> Tensor:
@@ -184,12 +184,13 @@ class _AppearanceBranch(nn.Module):
         clues.append(torch.stack([similarity, worn / 2, *flags], 3))
 
         scale, shift, gate = self.modulate(words)[:, None].split([64, 64, 1], 3)
-        hidden = self.clues(torch.cat(clues, 3)) + self.garment(inputs["garments"])[:, None] / 4
+        for_words, for_whole = (inputs["lacks"] @ self.lacking)[:, None].chunk(2, 2)
+        hidden = self.clues(torch.cat(clues, 3)) + (self.garment(inputs["garments"]) / 4 + for_words)[:, None]
         per_word = self.per_word(F.gelu(hidden * (1 + scale / 2) + shift / 2)) * gate.sigmoid() * is_word
         total = per_word.sum(2) / (is_word.sum(2) / 4).clamp(min=1).sqrt()
         strongest = per_word.masked_fill(~is_word, _NEVER).amax(2)
         standing = torch.stack([inputs["score"].logit(1e-3) / 2, inputs["layout"][..., SIZE_FEATURE]], 2)
-        whole = self.whole(torch.cat([inputs["whole"], standing], 2))
+        whole = self.whole(torch.cat([inputs["whole"], standing], 2)) + for_whole
         combined: Tensor = self.combine(torch.cat([total, strongest, whole], 2))
         return combined
 

@@ -23,6 +23,7 @@ HEADS = ("person", "thing", "name")
 OPINION_FEATURES, FLAGS = 7, 8
 
 _TEXT_FEATURES, _KIND_FEATURES, _STANCE_FEATURES, _HIDDEN = 8, 3, 8, 48
+FEATURES = OPINION_FEATURES + FLAGS + 2 * _TEXT_FEATURES + _KIND_FEATURES + _STANCE_FEATURES
 _RIVALS = 16
 _NEVER = -1e4
 
@@ -62,16 +63,19 @@ class Judge(nn.Module):
             self.register_buffer(name, torch.zeros(size, WIDTH))
         self.kinds = nn.Linear(WIDTH, len(lexicon.KINDS))
         self.heads = nn.Linear(WIDTH, len(HEADS))
-        features = OPINION_FEATURES + FLAGS + 2 * _TEXT_FEATURES + _KIND_FEATURES + _STANCE_FEATURES
-        self.direct = nn.Linear(features, 2)
-        self.hidden = nn.Sequential(nn.Linear(features, _HIDDEN), nn.GELU(), nn.Dropout(0.2))
+        self.lacking = nn.Parameter(
+            torch.zeros(2, FEATURES)
+        )  # a gain and a shift, where there are no regions
+        self.direct = nn.Linear(FEATURES, 2)
+        self.hidden = nn.Sequential(nn.Linear(FEATURES, _HIDDEN), nn.GELU(), nn.Dropout(0.2))
         self.out = nn.Linear(_HIDDEN, 2)
-        self.holds = nn.Linear(features, 1)
-        self.someone = nn.Linear(features + _HIDDEN, 1)
+        self.holds = nn.Linear(FEATURES, 1)
+        self.someone = nn.Linear(FEATURES + _HIDDEN, 1)
 
     def forward(self, inputs: Mapping[str, Tensor]) -> Judgement:
         """From (batch, people, features) `features`, padded as (batch, people) `is_person` says."""
-        features = inputs["features"]
+        gain, shift = inputs["lacks_regions"][:, None, None] * self.lacking[:, None, None]
+        features = inputs["features"] * (1 + gain) + shift
         hidden = self.hidden(features)
         rank, fit = (self.direct(features) + self.out(hidden)).unbind(2)
         rank = (rank + 3 * features[..., 0]).masked_fill(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deixis.anatomy import JOINT, JOINTS, MIRRORED_JOINTS, SHOULDERS
-from deixis.geometry import Floats, pairwise_inside
+from deixis.geometry import Floats, pairwise_inside, sigmoid
 
 SIZE_FEATURE = 11
 """The column that holds the logarithm of the box's size."""
@@ -73,6 +73,12 @@ def mirrored_layout_features(boxes: Floats, scores: Floats, joints: Floats, size
     )
 
 
+def facing_camera(boxes: Floats, joints: Floats) -> Floats:
+    """(people,): the probability that each one's left is on the picture's right."""
+    (left, right), reach = joints[:, SHOULDERS, 0].T, (boxes[:, 2:] - boxes[:, :2]).max(1).clip(min=1)
+    return sigmoid(30 * (left - right) / reach * joints[:, SHOULDERS, 2].min(1))
+
+
 def _posture(boxes: Floats, joints: Floats) -> Floats:
     seen = joints[..., 2]
     centre, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(1).clip(min=1)
@@ -80,6 +86,5 @@ def _posture(boxes: Floats, joints: Floats) -> Floats:
     x = places[..., 0]
     ears = x[:, _EARS].sum(1) / seen[:, _EARS].sum(1).clip(min=1)
     looks_right = np.tanh(10 * (x[:, _NOSE] - ears)) * seen[:, _NOSE] * seen[:, _EARS].max(1)
-    left, right = x[:, SHOULDERS].T
-    faces_us = np.tanh(5 * (left - right)) * seen[:, SHOULDERS].min(1)
+    faces_us = 2 * facing_camera(boxes, joints) - 1
     return np.column_stack([places.reshape(len(boxes), -1), seen, looks_right, faces_us, seen.mean(1)])

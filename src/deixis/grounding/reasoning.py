@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from deixis.geometry import Box
+from deixis.geometry import Box, areas
 from deixis.grounding.grounder import Choice, Grounder, Grounding
 from deixis.language.phrases import Phrase
 from deixis.media.images import data_url
@@ -47,9 +48,9 @@ class Reasoner:
 
     def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
         people = seen.people.above(LIKELY)
-        boxes = sorted(
-            sorted(people, key=lambda box: -box.area)[:_MOST_CANDIDATES], key=lambda box: box.centre
-        )
+        people = people[np.argsort(-areas(people.corners), kind="stable")[:_MOST_CANDIDATES]]
+        people = people[sorted(range(len(people)), key=lambda row: people.boxes[row].centre)]
+        boxes = people.boxes
         grounding = Grounding([], "no_people")
         if boxes:
             prompt = _PROMPT.format(
@@ -58,8 +59,8 @@ class Reasoner:
             )
             shown = data_url(numbered(seen.picture, boxes), _SENT_SIDE)
             numbers = numbers_in(self._chat.ask(prompt, [shown], _SCHEMA), len(boxes))
-            chosen = [boxes[number - 1] for number in numbers or ()][: 1 if best else None]
-            choices = sorted((Choice(box, people[box]) for box in chosen), key=lambda choice: -choice.score)
+            chosen = people[[number - 1 for number in numbers or ()][: 1 if best else None]]
+            choices = sorted(Choice.each_of(chosen), key=lambda choice: -choice.score)
             grounding = Grounding(choices, "cannot_tell" if numbers is None else "nobody_fits")
         return self._forced.ground(seen, phrase, best=True) if best and not grounding.choices else grounding
 

@@ -21,7 +21,7 @@ def referring_phrase(seen: Perception, grounder: Grounder, box: Box, attributes:
         return "the person"
     found: dict[str, float] = {}
     for phrase in candidate_phrases(attributes, box, others):
-        match grounder.ground(seen, parse(phrase)).choices:
+        match grounder.ground(seen.sparing(), parse(phrase)).choices:
             case [only] if only.box.iou(box) >= _SAME_PERSON:
                 if only.score >= _UNMISTAKABLE:
                     return phrase

@@ -156,6 +156,8 @@ class Referent:
     """Such as "cups" or "him"."""
     refers_back: bool = False
     """Whether it is whoever the part of the union before this one means. The rest is then only for show."""
+    is_thing: bool = False
+    """For a landmark. The grammar does not know things from people, so resolving sets it."""
 
     @property
     def is_pronoun(self) -> bool:

@@ -117,7 +117,7 @@ class Model(ABC):
             model=self.name,
             image=path,
             text=text,
-            understood=parse(phrase).understood if phrase and self.reads_logic else None,
+            understood=self._understood(parse(phrase)) if phrase and self.reads_logic else None,
         )
 
         def frames() -> Iterator[Frame]:
@@ -167,6 +167,9 @@ class Model(ABC):
 
     @abstractmethod
     def _look(self, picture: Image.Image, path: str | None) -> "Scene": ...
+
+    def _understood(self, phrase: Phrase) -> str:
+        return phrase.understood
 
     def _observer(self) -> "Observer":
         raise UnsupportedError(f"the model {self.name} cannot follow a person through a video; use compact")
@@ -248,7 +251,9 @@ class Scene:
             self._masked(referent.matches) if mask else referent.matches, reason, text, phrase
         )
         return PointAnswer(
-            **vars(answer),
+            **vars(
+                replace(answer, understood=answer.understood and (referent.understood or answer.understood))
+            ),
             gesture=referent.gesture,
             parse=phrase.parse,
             heat=referent.heat,

@@ -21,6 +21,7 @@ from deixis.language.possessives import possessive_in
 from deixis.models.interface import Finding, Model, Scene
 from deixis.perception import (
     LIKELY,
+    AppearanceModel,
     Body,
     BodyModel,
     Detector,
@@ -28,10 +29,11 @@ from deixis.perception import (
     Outliner,
     Perception,
     PersonDetector,
+    PoseModel,
     Segmenter,
     TextReader,
 )
-from deixis.perception.retouching import retouched
+from deixis.perception.masks import mask_of, retouched
 from deixis.pointing.video.watching import Phrases, Watcher
 from deixis.results import Details, Mask, Match, Point, Referent
 
@@ -65,6 +67,8 @@ class Pipeline(Model):
         people: PersonDetector | None = None,
         detector: Detector | None = None,
         body: BodyModel | None = None,
+        pose: PoseModel | None = None,
+        appearance: AppearanceModel | None = None,
         segmenter: Segmenter | None = None,
         reader: TextReader | None = None,
         outliner: Outliner | None = None,
@@ -81,6 +85,8 @@ class Pipeline(Model):
             own.encoder,
             reader or own.reader,
             outliner or own.outliner,
+            pose or own.pose,
+            appearance or own.appearance,
         )
         return Pipeline(name, networks, grounder or self.grounder, self.describer, reasoner or self.reasoner)
 
@@ -92,6 +98,11 @@ class Pipeline(Model):
             and not possessive_in(text)
             and grounder.names_a_thing(parse(text), self.networks.encoder.embed_texts)
         )
+
+    def _understood(self, phrase: Phrase) -> str:
+        if isinstance(self.grounder, KnowsThings):
+            return self.grounder.understood(phrase, self.networks.encoder.embed_texts)
+        return phrase.understood
 
     def _look(self, picture: Image.Image, path: str | None) -> Scene:
         return _Scene(self, picture, path)
@@ -119,12 +130,14 @@ class _Scene(Scene):
     def _find(self, phrase: Phrase, details: Details, best: bool) -> Finding:
         ground = partial((self._model.reasoner or self._model.grounder).ground, self._seen, best=best)
         if (owned := possessive_in(phrase.text or "")) and self._is_thing(owned.noun):
-            owners, reason = ground(owner := parse(owned.owner))
-            things = self._belongings(owners, owned.thing, details)
+            owners = ground(owner := parse(owned.owner))
+            things = self._belongings(owners.choices, owned.thing, details)
             if things or not best:
-                return Finding(things, reason, f"{owned.thing} [of: {owner.understood}]")
-        choices, reason = ground(phrase)
-        return Finding(self._matches(choices, details), reason)
+                return Finding(
+                    things, owners.reason, f"{owned.thing} [of: {owners.understood or owner.understood}]"
+                )
+        found = ground(phrase)
+        return Finding(self._matches(found.choices, details), found.reason, found.understood)
 
     def _is_thing(self, noun: str) -> bool:
         return noun in BELONGINGS or self._model.names_a_thing(f"the {noun}")
@@ -137,7 +150,7 @@ class _Scene(Scene):
         return found
 
     def _mask_of(self, box: Box) -> Mask:
-        return self._seen.mask_of(box)
+        return mask_of(self._seen, box)
 
     def _retouch(self, mask: Mask, point: Point, add: bool) -> Mask:
         return retouched(self._seen, mask, point, add=add)
@@ -146,32 +159,33 @@ class _Scene(Scene):
         return self._matches([Choice(box, 1.0)], details)[0]
 
     def _describe_everyone(self, details: Details) -> Sequence[Match]:
-        return self._matches([Choice(*each) for each in self._seen.people.above(LIKELY).items()], details)
+        return self._matches(Choice.each_of(self._seen.people.above(LIKELY)), details)
 
     def _point(self, phrase: Phrase, best: bool) -> Referent:
-        from deixis.pointing.pointer import point
+        from deixis.pointing.pointer import means_person, point, understood_of_a_thing
 
-        return point(self._seen, self._model.grounder, phrase, best)
+        understood = (
+            self._model._understood(phrase) if means_person(phrase) else understood_of_a_thing(phrase)
+        )
+        return replace(point(self._seen, self._model.grounder, phrase, best), understood=understood)
 
     def _matches(self, choices: Sequence[Choice], details: Details) -> list[Match]:
-        if details == Details():
-            return [Match(*choice) for choice in choices]
-        bodies = self._seen.bodies([choice.box for choice in choices])
-        return [
-            self._match(body, choice.score, details) for body, choice in zip(bodies, choices, strict=True)
-        ]
-
-    def _match(self, body: Body, score: float, details: Details) -> Match:
-        attributes = attributes_of(self._seen, body, self._model.describer) if details.caption else None
-        return Match(
-            body.box,
-            score,
-            pose=body.pose if details.pose else None,
-            parts=self._seen.parts(body) if details.parts else None,
-            things=things_of(self._seen, body, details.things),
-            caption=caption_of(attributes) if attributes else None,
-            attributes=attributes,
-            phrase=referring_phrase(self._seen, self._model.grounder, body.box, attributes)
-            if attributes
-            else None,
+        people, matches = (
+            self._seen.people_in([choice.box for choice in choices]),
+            [Match(*each) for each in choices],
         )
+        if details.pose:
+            matches = [replace(match, pose=pose) for match, pose in zip(matches, people.poses(), strict=True)]
+        if details.parts:
+            matches = [replace(match, parts=own) for match, own in zip(matches, people.parts(), strict=True)]
+        if not (details.things or details.caption):
+            return matches
+        return [self._described(*each, details) for each in zip(matches, people.bodies(), strict=True)]
+
+    def _described(self, match: Match, body: Body, details: Details) -> Match:
+        match = replace(match, things=things_of(self._seen, body, details.things))
+        if not details.caption:
+            return match
+        attributes = attributes_of(self._seen, body, self._model.describer)
+        phrase = referring_phrase(self._seen, self._model.grounder, body.box, attributes)
+        return replace(match, caption=caption_of(attributes), attributes=attributes, phrase=phrase)

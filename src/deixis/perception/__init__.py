@@ -5,15 +5,20 @@ import torch.
 """
 
 from deixis.perception.appearance import Encoder, Lettering, TextReader
-from deixis.perception.bodies import Body, BodyModel, PartMap, Quality, Segmenter
+from deixis.perception.bodies import Body, BodyModel, PartMap, PoseModel, Quality, Segmenter
 from deixis.perception.cache import Networks, Perception, PersonDetector
-from deixis.perception.detections import LIKELY, Detections, Detector, People
+from deixis.perception.detections import LIKELY, Candidates, Detections, Detector
+from deixis.perception.identity import Appearance, AppearanceModel
 from deixis.perception.outlines import Outliner
+from deixis.perception.people import People
 
 __all__ = [
     "LIKELY",
+    "Appearance",
+    "AppearanceModel",
     "Body",
     "BodyModel",
+    "Candidates",
     "Detections",
     "Detector",
     "Encoder",
@@ -24,6 +29,7 @@ __all__ = [
     "People",
     "Perception",
     "PersonDetector",
+    "PoseModel",
     "Quality",
     "Segmenter",
     "TextReader",

@@ -1,4 +1,4 @@
-"""One person's pose and parts, and the two kinds of network that give them."""
+"""One person's pose and parts, and the kinds of network that give them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,6 +92,11 @@ class Body:
 class BodyModel(Protocol):
     def estimate(self, picture: Image.Image, boxes: Sequence[Box], quality: Quality) -> Sequence[Body]:
         """One estimate for each box, in their order."""
+
+
+class PoseModel(Protocol):
+    def estimate_poses(self, picture: Image.Image, boxes: Sequence[Box], quality: Quality) -> Sequence[Pose]:
+        """One pose for each box, in their order. It takes the place of the body model's."""
 
 
 class Segmenter(Protocol):

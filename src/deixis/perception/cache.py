@@ -1,8 +1,10 @@
 """All that is known of one picture. Each network runs when first needed, and once only."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -10,18 +12,18 @@ from PIL import Image
 
 from deixis.geometry import Box, Floats
 from deixis.perception.appearance import Encoder, Lettering, TextReader, in_context, singled_out, window_of
-from deixis.perception.bodies import Body, BodyModel, Quality, Segmenter
-from deixis.perception.detections import Detections, Detector, People
-from deixis.perception.outfits import in_one_outfit
-from deixis.perception.outlines import Outliner, Outlining, filling, window_around
+from deixis.perception.bodies import Body, BodyModel, PoseModel, Quality, Segmenter
+from deixis.perception.detections import Detections, Detector
+from deixis.perception.identity import AppearanceModel
+from deixis.perception.outlines import Outliner, Outlining
+from deixis.perception.parts import parts_of
+from deixis.perception.people import People
 from deixis.perception.writing import Crop
-from deixis.results import Mask, Parts
+from deixis.results import Parts, Pose
 
 Value = TypeVar("Value")
 
 _READING_SIDES = (256, 512)  # pixels along a person: large writing is found at one, and small at the other
-_LARGE = 800  # pixels along a person; over three times what the body model sees of them
-_MARGIN = 0.04  # of a box's longer side, around it
 
 
 class PersonDetector(Protocol):
@@ -40,6 +42,9 @@ class Networks:
     encoder: Encoder
     reader: TextReader
     outliner: Outliner
+    pose: PoseModel | None = None
+    appearance: AppearanceModel | None = None
+    """By default, colours and the body model's features."""
 
 
 class Perception:
@@ -54,7 +59,8 @@ class Perception:
         self.picture, self.thorough = picture, thorough
         self.view = view or Box(0, 0, *picture.size)
         self._networks = networks
-        self._bodies: dict[tuple[Box, Quality], Body] = {}
+        self.may_detect = True
+        """Whether an answer may be made surer by running the detector of things."""
         self._results: dict[Hashable, Any] = {}
         # Two threads would each run a network on one person, and in int8 get results that differ a little.
         self._turn = threading.RLock()
@@ -67,9 +73,20 @@ class Perception:
         result: Value = self._results[key]
         return result
 
+    def sparing(self) -> "Perception":
+        """The same, with the same cache, for questions that are not worth running the detector of things."""
+        twin = copy(self)
+        twin.may_detect = False
+        return twin
+
     @property
     def people(self) -> People:
-        return self.cached(People, lambda: self._networks.people.find_people(self))
+        found = self.cached(People, lambda: self._networks.people.find_people(self))
+        return replace(found, source=self)  # not in the cache, where the cycle would keep the picture alive
+
+    def people_in(self, boxes: Sequence[Box]) -> People:
+        """A table of those who are taken on trust, in their order."""
+        return People(np.reshape(boxes, (-1, 4)).astype(float), np.ones(len(boxes)), source=self)
 
     @property
     def smallest(self) -> float:
@@ -98,12 +115,22 @@ class Perception:
         )
 
     def bodies(self, boxes: Sequence[Box], quality: Quality = Quality.DETAILED) -> list[Body]:
-        """One estimate for each box. Those that are new are made in one batch."""
-        with self._turn:
-            if new := [box for box in dict.fromkeys(boxes) if (box, quality) not in self._bodies]:
-                estimates = self._networks.body.estimate(self.picture, new, quality)
-                self._bodies |= {(box, quality): body for box, body in zip(new, estimates, strict=True)}
-        return [self._bodies[box, quality] for box in boxes]
+        def estimate(new: list[Box]) -> Sequence[Body]:
+            bodies = self._networks.body.estimate(self.picture, new, quality)
+            if self._networks.pose is None:
+                return bodies
+            return [
+                replace(body, pose=pose) for body, pose in zip(bodies, self.poses(new, quality), strict=True)
+            ]
+
+        return self._each((Body, quality), boxes, estimate)
+
+    def poses(self, boxes: Sequence[Box], quality: Quality = Quality.DETAILED) -> list[Pose]:
+        if (model := self._networks.pose) is None:
+            return [body.pose for body in self.bodies(boxes, quality)]
+        return self._each(
+            (Pose, quality), boxes, lambda new: model.estimate_poses(self.picture, new, quality)
+        )
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """As `Encoder.embed_texts`."""
@@ -111,15 +138,15 @@ class Perception:
 
     def embed_boxes(self, boxes: Sequence[Box]) -> Floats:
         """(boxes, width): each as it is."""
-        return self._embedded(in_context, boxes, boxes)
+        return self._embedded(in_context, boxes, list)
 
     def embed_windows(self, windows: Sequence[Box]) -> Floats:
         """The same for squares, which are padded where they overrun the picture."""
-        return self._embedded(window_of, windows, windows)
+        return self._embedded(window_of, windows, list)
 
     def embed_people(self, boxes: Sequence[Box]) -> Floats:
         """(people, 2, width): each in their context, and singled out from it."""
-        alone = self._embedded(singled_out, boxes, self.bodies(boxes, Quality.COARSE))
+        alone = self._embedded(singled_out, boxes, partial(self.bodies, quality=Quality.COARSE))
         return np.stack([self.embed_boxes(boxes), alone], 1)
 
     def writing(self, box: Box) -> list[Lettering]:
@@ -131,44 +158,35 @@ class Perception:
 
         return self.cached((Lettering, box), lambda: [each for side in _READING_SIDES for each in read(side)])
 
-    def _embedded(
-        self,
-        cut: Callable[[Image.Image, Value, int], Image.Image],
-        boxes: Sequence[Box],
-        subjects: Sequence[Value],
-    ) -> Floats:
-        encoder = self._networks.encoder
-        with self._turn:
-            if new := {
-                box: each
-                for box, each in zip(boxes, subjects, strict=True)
-                if (cut, box) not in self._results
-            }:
-                embeddings = encoder.embed_pictures(
-                    [cut(self.picture, each, encoder.side) for each in new.values()]
-                )
-                self._results |= {(cut, box): each for box, each in zip(new, embeddings, strict=True)}
-        return np.stack([self._results[cut, box] for box in boxes])
-
     def outlining(self, window: Box) -> Outlining:
         """As `Outliner.prepare`."""
         return self.cached((Outlining, window), lambda: self._networks.outliner.prepare(self.picture, window))
 
     def parts(self, body: Body) -> Parts:
         """At the picture's resolution, and in one outfit."""
+        outlining = self.outlining if self.thorough else None
+        return self.cached(
+            (Parts, body), lambda: parts_of(self.picture, body, self._networks.segmenter, outlining)
+        )
 
-        def segment() -> Parts:
-            dressed = replace(body, parts=in_one_outfit(body.parts))
-            if self.thorough and max(body.box.width, body.box.height) >= _LARGE:
-                from deixis.perception.refining import refined  # which imports OpenCV
+    def _embedded(
+        self,
+        cut: Callable[[Image.Image, Value, int], Image.Image],
+        boxes: Sequence[Box],
+        subjects: Callable[[list[Box]], Sequence[Value]],
+    ) -> Floats:
+        encoder = self._networks.encoder
 
-                window = window_around(body.box, _MARGIN, self.picture.size)
-                dressed = replace(body, parts=refined(dressed, window, self.outlining(window)))
-            return self._networks.segmenter.segment(self.picture, dressed)
+        def embed(new: list[Box]) -> Floats:
+            return encoder.embed_pictures([cut(self.picture, each, encoder.side) for each in subjects(new)])
 
-        return self.cached((Parts, body), segment)
+        return np.stack(self._each(cut, boxes, embed))
 
-    def mask_of(self, box: Box) -> Mask:
-        """The pixels of the thing that fills a box."""
-        window = window_around(box, 4 * _MARGIN, self.picture.size)
-        return self.cached((Mask, box), lambda: filling(box, self.outlining(window)).mask(self.picture.size))
+    def _each(
+        self, column: Hashable, boxes: Sequence[Box], compute: Callable[[list[Box]], Iterable[Value]]
+    ) -> list[Value]:
+        """One value for each box. Those that are new are worked out in one batch."""
+        with self._turn:
+            if new := [box for box in dict.fromkeys(boxes) if (column, box) not in self._results]:
+                self._results.update(zip(((column, box) for box in new), compute(new), strict=True))
+        return [self._results[column, box] for box in boxes]

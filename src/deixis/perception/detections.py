@@ -1,18 +1,20 @@
-"""Boxes that a detector proposes: of things of any kind, and of people."""
+"""Boxes that a detector proposes: regions that can be scored for any words, and candidates."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 
 LIKELY = 0.5
 """The probability from which something is taken to be so."""
+
+Rows = NDArray[np.integer] | NDArray[np.bool_] | list[int] | slice
 
 _AT_EDGE = 0.015  # of a window's side
 
@@ -29,7 +31,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, rows: NDArray[np.integer] | NDArray[np.bool_] | list[int]) -> "Detections":
+    def __getitem__(self, rows: Rows) -> "Detections":
         return Detections(self.boxes[rows], self.features[rows])
 
     @classmethod
@@ -53,31 +55,37 @@ class Detector(Protocol):
         """(regions,): the same for being an object of any kind."""
 
 
-@dataclass(frozen=True)
-class People:
-    """Those who could be meant, likeliest first."""
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """A table of people or things, with a row for each. A slice of it is a table too."""
 
-    boxes: tuple[Box, ...]
-    scores: tuple[float, ...]
-    """The probability that each is one whole person."""
-    tiles: tuple[Box, ...] = ()
-    """Closer windows that were needed to find them. Things are looked for in those too."""
+    corners: Floats
+    """(n, 4), in pixels of the whole picture."""
+    scores: Floats
+    """(n,): the probability that each is what was looked for."""
 
-    @classmethod
-    def of(cls, boxes: ArrayLike, scores: ArrayLike, tiles: Sequence[Box] = ()) -> Self:
-        """From (n, 4) corners in pixels of the whole picture, and (n,) probabilities, in any order."""
-        corners, values = np.asarray(boxes, float).reshape(-1, 4), np.asarray(scores, float).ravel()
-        if len(corners) != len(values) or not ((values >= 0) & (values <= 1)).all():
-            raise InputError(f"{len(corners)} people need {len(corners)} scores, each from 0 to 1")
-        order = np.argsort(-values, kind="stable")
-        return cls(tuple(map(Box.of, corners[order].tolist())), tuple(values[order].tolist()), tuple(tiles))
+    @cached_property
+    def boxes(self) -> tuple[Box, ...]:
+        return tuple(Box(*corners) for corners in self.corners.tolist())
 
     def __len__(self) -> int:
-        return len(self.boxes)
+        return len(self.scores)
 
-    def above(self, score: float) -> dict[Box, float]:
+    def __iter__(self) -> Iterator[Box]:
+        return iter(self.boxes)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return replace(self, corners=self.corners[rows], scores=self.scores[rows])
+
+    def items(self) -> Iterator[tuple[Box, float]]:
+        return zip(self.boxes, self.scores.tolist(), strict=True)
+
+    def above(self, score: float) -> Self:
         """Those with at least this score."""
-        return {box: own for box, own in zip(self.boxes, self.scores, strict=True) if own >= score}
+        return self[self.scores >= score]
+
+    def rescored(self, scores: ArrayLike) -> Self:
+        return replace(self, scores=np.asarray(scores, float))
 
 
 def whole_in(boxes: Floats, window: Box, view: Box) -> NDArray[np.bool_]:

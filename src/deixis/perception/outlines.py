@@ -10,8 +10,6 @@ from PIL import Image
 from deixis.geometry import Box, Floats
 from deixis.results import Mask, Point
 
-_LOOSER = 1.08
-
 
 @dataclass(frozen=True, eq=False)
 class Prompt:
@@ -48,12 +46,6 @@ class Outlining(Protocol):
 class Outliner(Protocol):
     def prepare(self, picture: Image.Image, window: Box) -> Outlining:
         """Do the costly work on a window of whole pixels, once for all the prompts in it."""
-
-
-def filling(box: Box, outlining: Outlining) -> Outline:
-    """What fills a detector's box. That often clips a little, so a looser box has half of the say."""
-    tight, loose = (outlining(Prompt(each))[0] for each in (box, box.grown(_LOOSER)))
-    return tight._replace(logits=(tight.logits + loose.logits) / 2)
 
 
 def window_around(box: Box, margin: float, size: tuple[int, int]) -> Box:

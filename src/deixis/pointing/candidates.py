@@ -1,52 +1,23 @@
 """The things that a description could mean."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
 
-from deixis.geometry import Box, Floats, nms, pairwise_inside, pairwise_iou
-from deixis.language.lexicon import ATTRIBUTES
-from deixis.language.pointing import query_for
-from deixis.language.tree import Description, Referent
-from deixis.perception import Detections, Perception
+from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
+from deixis.grounding.things import named_things
+from deixis.language.tree import Referent
+from deixis.perception import Candidates, Detections, Perception
 
-PRESENT = 0.04
-"""The probability below which a thing is taken not to be there."""
-
-_MOST_CANDIDATES = 60
 _NESTED = 0.2  # what is left of a score that is marked down
 _WHOLE = 0.5  # the share of a part's score that will do for the whole
 _TOGETHER = 1.5  # so grown, a box reaches whatever is within a quarter of its size
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """Distinct boxes that could be meant."""
-
-    boxes: Floats
-    scores: Floats
-    """The probability that each is what the target and attributes describe."""
-
-
 def find_candidates(seen: Perception, regions: Detections, referent: Referent) -> Candidates:
-    description = referent.description
-    query = query_for(description)
-    scores = seen.log_odds_of(query, regions)
-    if description.noun and (description.qualifiers or description.modifiers):
-        # The detector can fix on one word: "red" must not make a red chair into a cup.
-        compound = tuple(word for word in description.qualifiers if word not in ATTRIBUTES)
-        noun = query_for(Description(description.noun, compound))
-        scores = (scores + np.minimum(scores, seen.log_odds_of(noun, regions))) / 2
-    boxes = regions.boxes.astype(np.float64)
-    rows = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= 1).all(1))
-    rows = rows[np.argsort(-scores[rows])[: 5 * _MOST_CANDIDATES]]
-    rows = rows[nms(boxes[rows], scores[rows], 0.45)[:_MOST_CANDIDATES]]
-    boxes, scores = boxes[rows], expit(scores[rows])
-    if referent.several and description.noun:
-        return _grouped(boxes, scores)
-    return Candidates(boxes, scores * _distinctness(boxes, scores))
+    things = named_things(seen, regions, referent.description, 0.45)
+    if referent.several and referent.description.noun:
+        return _grouped(things.corners, things.scores)
+    return things.rescored(things.scores * _distinctness(things.corners, things.scores))
 
 
 def _distinctness(boxes: Floats, scores: Floats) -> Floats:
@@ -71,6 +42,6 @@ def _grouped(boxes: Floats, scores: Floats) -> Candidates:
     groups = [labels == label for label in range(count)]
     unions = [Box.around(boxes[group]) for group in groups]
     return Candidates(
-        np.vstack([np.reshape(unions, (-1, 4)), rest.boxes]),
+        np.vstack([np.reshape(unions, (-1, 4)), rest.corners]),
         np.concatenate([[scores[group].max() for group in groups], rest.scores]),
     )

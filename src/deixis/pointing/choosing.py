@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
-from deixis.pointing.candidates import PRESENT, Candidates
+from deixis.grounding.things import PRESENT
+from deixis.perception import Candidates
 from deixis.pointing.gesture.arms import POINTING
 from deixis.pointing.gesture.rays import heat_map, odds, reach
+from deixis.pointing.words import Said
 from deixis.results import Gesture, Match, Parse, Referent
 
 _SUREST = 0.99  # that an arm is pointing
@@ -37,15 +39,15 @@ def is_own(gesture: Gesture, boxes: Floats) -> NDArray[np.bool_]:
 
 def choose(
     candidates: Candidates,
-    fit: Floats,
+    said: Said,
     gestures: Sequence[Gesture],
     each_odds: Sequence[Floats],
     parse: Parse,
     size: tuple[int, int],
     best: bool,
 ) -> Referent:
-    """`fit` is from the phrase's relations, and `each_odds` has `gesture_odds` for each gesture."""
-    words = candidates.scores * fit / fit.max()
+    """`each_odds` has `gesture_odds` for each gesture."""
+    words = said.weights
     scores = np.minimum([gesture.score for gesture in gestures], _SUREST)
     # At most one arm is the pointing one, so each weighs as its odds do. Row 0 is the case that none is.
     priors = np.concatenate([[1], scores / (1 - scores) * (_WITH_WORDS if parse.description else 1)])
@@ -62,7 +64,9 @@ def choose(
             (each for each in gestures if each.score >= POINTING), key=lambda each: each.score, default=None
         )
 
-    usable_words = parse.description is not None or any(each.target for each in parse.spatial)
+    usable_words = said.holds and (
+        parse.description is not None or any(each.target for each in parse.spatial)
+    )
     rows = [order[0]] if best else []
     if not best and (gesture is not None or usable_words):
         least = max(0.1, _LEAST_SHARE * probabilities[order[0]])
@@ -71,5 +75,5 @@ def choose(
             for row in order[:_MOST_MATCHES]
             if probabilities[row] >= least and candidates.scores[row] >= PRESENT
         ]
-    matches = tuple(Match(Box(*candidates.boxes[row].tolist()), float(probabilities[row])) for row in rows)
+    matches = tuple(Match(candidates.boxes[row], float(probabilities[row])) for row in rows)
     return Referent(matches, gesture, heat_map(gesture, size) if gesture else None)

@@ -1,6 +1,7 @@
 """What is pointed at in one picture, or over the held frames of one gesture."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,17 +9,20 @@ import numpy as np
 
 from deixis.geometry import Box, Floats, nms, pairwise_inside, pairwise_iou
 from deixis.grounding.grounder import Grounder
+from deixis.grounding.layout import facing_camera
+from deixis.grounding.resolving import about_a_thing
+from deixis.grounding.things import PRESENT
 from deixis.language import tree
 from deixis.language.lexicon import PERSON_NOUNS
 from deixis.language.phrases import Phrase
 from deixis.language.pointing import thing_in
-from deixis.perception import LIKELY, Body, Detections, Perception
+from deixis.perception import LIKELY, Body, Candidates, Detections, Perception
 from deixis.perception.detections import whole_in
-from deixis.pointing.candidates import PRESENT, Candidates, find_candidates
+from deixis.pointing.candidates import find_candidates
 from deixis.pointing.choosing import choose, gesture_odds, is_own
-from deixis.pointing.conditions import Surroundings
-from deixis.pointing.gesture.arms import POINTING, facing_camera
+from deixis.pointing.gesture.arms import POINTING
 from deixis.pointing.gesture.reading import gestures_in
+from deixis.pointing.words import Said, weigh_words
 from deixis.results import Gesture, Referent
 
 _SURE = 0.5
@@ -57,9 +61,22 @@ def point(seen: Perception, grounder: Grounder, phrase: Phrase, best: bool) -> R
     )
 
 
+def means_person(phrase: Phrase) -> bool:
+    return thing_in(phrase.tree).description.noun in PERSON_NOUNS
+
+
+def understood_of_a_thing(phrase: Phrase) -> str:
+    if isinstance(phrase.tree, tree.Unreadable):
+        return phrase.understood
+    referent = replace(about_a_thing(phrase.tree)[0], several=thing_in(phrase.tree).several)
+    return (
+        re.sub(r"\bperson\b", "thing", str(referent)) if referent.description.noun is None else str(referent)
+    )
+
+
 def proposals(seen: Perception, gesture: Gesture | None) -> Floats:
     """(n, 4) boxes of things of any kind, likeliest first, without the one who makes the gesture."""
-    boxes = find_candidates(seen, seen.regions(), tree.Referent()).boxes
+    boxes = find_candidates(seen, seen.regions(), tree.Referent()).corners
     return boxes if gesture is None else boxes[~is_own(gesture, boxes)]
 
 
@@ -84,7 +101,7 @@ class Act:
             return Referent()
         windows: list[Box] = []
         referent = self._weigh(windows, best)
-        if referent.gesture is not None and not self._means_person:
+        if referent.gesture is not None and not means_person(self.phrase):
             for window in windows_along(referent.gesture, self.seen.picture.size):
                 if _settled(referent, self.seen, looked_closer=bool(windows)):
                     break
@@ -92,39 +109,33 @@ class Act:
                 referent = self._weigh(windows, best)
         return referent
 
-    @property
-    def _means_person(self) -> bool:
-        return thing_in(self.phrase.tree).description.noun in PERSON_NOUNS
-
-    def _candidates(self, windows: Sequence[Box]) -> tuple[Candidates, Floats]:
-        """With the factor that the phrase's logic gives each."""
+    def _candidates(self, windows: Sequence[Box]) -> tuple[Candidates, Said]:
         seen, thing = self.seen, thing_in(self.phrase.tree)
-        if self._means_person:
-            return _people_who_fit(seen, self.grounder, self.phrase), np.ones(len(seen.people))
+        if means_person(self.phrase):
+            people = _people_who_fit(seen, self.grounder, self.phrase)
+            return people, Said(people.scores)
         regions = Detections.join([seen.regions(), *(_closer(seen, window) for window in windows)])
-        candidates = find_candidates(seen, regions, thing)
-        if not len(candidates.boxes):
-            return candidates, np.ones(0)
+        things = find_candidates(seen, regions, thing)
+        if not len(things):
+            return things, Said(things.scores)
         if not self.phrase.parse.description:
-            candidates = _with_whole_people(candidates, seen)
+            things = _with_whole_people(things, seen)
         if self.others:
-            candidates = _averaged(
-                candidates, [find_candidates(each, each.regions(), thing) for each in self.others]
-            )
+            things = _averaged(things, [find_candidates(each, each.regions(), thing) for each in self.others])
         facing = _facing(self.people, [arm[0] for arm in self.arms])
-        return candidates, Surroundings(seen, regions, facing).fit(candidates, thing)
+        return things, weigh_words(seen, regions, things, self.phrase.tree, facing)
 
     def _weigh(self, windows: Sequence[Box], best: bool) -> Referent:
-        candidates, fit = self._candidates(windows)
-        if not len(candidates.boxes):
+        candidates, said = self._candidates(windows)
+        if not len(candidates):
             return Referent()
         gestures, parse, size = [arm[0] for arm in self.arms], self.phrase.parse, self.seen.picture.size
         # Frames of one hold share their errors, so their logarithms are averaged, not added.
         each_odds = [
-            np.exp(np.log([gesture_odds(each, candidates.boxes, size) for each in arm]).mean(0))
+            np.exp(np.log([gesture_odds(each, candidates.corners, size) for each in arm]).mean(0))
             for arm in self.arms
         ]
-        return choose(candidates, fit, gestures, each_odds, parse, size, best)
+        return choose(candidates, said, gestures, each_odds, parse, size, best)
 
 
 def _people_who_fit(seen: Perception, grounder: Grounder, phrase: Phrase) -> Candidates:
@@ -132,21 +143,16 @@ def _people_who_fit(seen: Perception, grounder: Grounder, phrase: Phrase) -> Can
     said = phrase.tree
     if isinstance(said, tree.Referent) and not said.ranking and not said.description.places:
         phrase = replace(phrase, tree=replace(said, several=True))
-    scores = dict(grounder.ground(seen, phrase).choices)
-    return Candidates(
-        np.reshape(seen.people.boxes, (-1, 4)),
-        np.array([scores.get(box, PRESENT / 4) for box in seen.people.boxes]),
-    )
+    return seen.people.rescored(grounder.ground(seen, phrase).scores_of(seen.people).clip(min=PRESENT / 4))
 
 
-def _with_whole_people(candidates: Candidates, seen: Perception) -> Candidates:
+def _with_whole_people(things: Candidates, seen: Perception) -> Candidates:
     """With no words, pointing at someone's shirt means them."""
     people = seen.people.above(LIKELY)
-    boxes = np.reshape(list(people), (-1, 4))
-    apart = pairwise_inside(candidates.boxes, boxes).max(1, initial=0) < 0.9
+    apart = pairwise_inside(things.corners, people.corners).max(1, initial=0) < 0.9
     return Candidates(
-        np.vstack([boxes, candidates.boxes]),
-        np.concatenate([list(people.values()), candidates.scores * np.where(apart, 1, _ON_SOMEONE)]),
+        np.vstack([people.corners, things.corners]),
+        np.concatenate([people.scores, things.scores * np.where(apart, 1, _ON_SOMEONE)]),
     )
 
 
@@ -186,17 +192,19 @@ def _averaged(candidates: Candidates, others: Sequence[Candidates]) -> Candidate
     """Each candidate's probability, averaged with that of the same thing in other frames."""
     scores = [candidates.scores]
     for other in others:
-        overlap = pairwise_iou(candidates.boxes, other.boxes)
+        overlap = pairwise_iou(candidates.corners, other.corners)
         nearest = overlap.argmax(1)
         # Each must be the other's nearest, or a lamp's shade would take the lamp's score.
         same = (overlap.max(1) > 0.4) & (overlap.argmax(0)[nearest] == np.arange(len(overlap)))
         # A thing with no counterpart may have been seen only by a closer look, so it is not marked down.
         scores.append(np.where(same, other.scores[nearest], candidates.scores))
-    return Candidates(candidates.boxes, np.mean(scores, 0))
+    return candidates.rescored(np.mean(scores, 0))
 
 
 def _facing(people: Sequence[Body], gestures: Sequence[Gesture]) -> float:
     """The probability that the speaker, taken to be whoever points most clearly, faces the camera."""
     speaker = max(gestures, key=lambda gesture: gesture.score, default=None)
-    poses = [person.pose for person in people if speaker and person.box == speaker.person]
-    return facing_camera(poses[0]) if poses else 0.0
+    for person in (each for each in people if speaker and each.box == speaker.person):
+        joints = np.column_stack([person.pose.xy, person.pose.seen])
+        return float(facing_camera(np.array([person.box]), joints[None])[0])
+    return 0.0

@@ -23,6 +23,7 @@ class Referent:
     heat: Floats | None = field(default=None, repr=False, compare=False)
     """A coarse map of the whole picture, from 0 to 1: where the gesture alone puts the target."""
     other_gestures: tuple[Gesture, ...] = ()
+    understood: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

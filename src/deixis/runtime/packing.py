@@ -74,6 +74,28 @@ class Int8Linear(nn.Module):
         return y.mul_(steps).addcmul_(low, self._sums).add_(self._bias).view(*x.shape[:-1], -1)
 
 
+class CastLinear(nn.Module):
+    """For any device: a plain layer that takes its input in any precision."""
+
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.weight, self.bias = (
+            nn.Parameter(each.detach().to(dtype, copy=True)) for each in (linear.weight, linear.bias)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
+
+
+def fastest(
+    linear: nn.Linear, device: torch.device, dtype: torch.dtype, rows: int, *, int8: bool
+) -> nn.Module:
+    """A copy of the layer, for inference on about `rows` tokens."""
+    if int8:
+        return Int8Linear(linear)
+    return PackedLinear(linear, dtype, rows) if can_pack(device, dtype) else CastLinear(linear, dtype)
+
+
 def linear_of(weight: Tensor, bias: Tensor) -> nn.Linear:
     """A plain layer around these very tensors."""
     linear = nn.Linear(weight.shape[1], len(weight), device="meta")

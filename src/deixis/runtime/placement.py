@@ -8,7 +8,7 @@ from deixis.runtime.batching import shares_passes
 from deixis.runtime.hardware import choose_device, fastest_dtype
 from deixis.runtime.packing import has_int8
 
-_MOST_LANES = 8  # each holds a picture, and all share one interpreter
+_MOST_WORKERS = 8  # each holds a picture, and all share one interpreter
 
 
 class Placement(NamedTuple):
@@ -27,4 +27,4 @@ class Placement(NamedTuple):
     @property
     def lanes(self) -> int:
         """How many pictures are best worked on at once."""
-        return _MOST_LANES if shares_passes(self.device) else min(_MOST_LANES, torch.get_num_threads())
+        return _MOST_WORKERS if shares_passes(self.device) else min(_MOST_WORKERS, torch.get_num_threads())

@@ -5,14 +5,13 @@ operations, compute in int8, and start without importing that library.
 """
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deixis.runtime.hardware import compute_dtype
-from deixis.runtime.packing import Int8Linear, PackedLinear, can_pack
+from deixis.runtime.packing import fastest
 
 _HEAD_WIDTH = 64
 _CACHED_SCORES = 1_400_000  # attention weights worked out at a time, so that they stay in the cache
@@ -39,7 +38,7 @@ class Layer(nn.Module):
         dtype = self._dtype or compute_dtype(self.qkv.weight)
         qkv = self.qkv(self.attention_norm(tokens).to(dtype))
         query, key, value = qkv.unflatten(-1, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        attended = _attend(query, key, value, causal)
+        attended = attend(query, key, value, causal=causal)
         tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
         hidden = self.activation(self.expand(self.mlp_norm(tokens).to(dtype)))
         updated: Tensor = tokens + self.shrink(hidden)
@@ -53,15 +52,8 @@ class Layer(nn.Module):
         `has_outliers` says that a few of the MLP's hidden units are too large for int8 to keep the rest.
         """
         for name in ("qkv", "mix", "expand", "shrink"):
-            linear: nn.Linear = getattr(self, name)
-            faster: nn.Module
-            if int8 and not (has_outliers and name == "shrink"):
-                faster = Int8Linear(linear)
-            elif can_pack(device, dtype):
-                faster = PackedLinear(linear, dtype, rows)
-            else:
-                faster = deepcopy(linear).to(dtype)
-            setattr(self, name, faster)
+            is_int8 = int8 and not (has_outliers and name == "shrink")
+            setattr(self, name, fastest(getattr(self, name), device, dtype, rows, int8=is_int8))
         self._dtype = dtype
 
 
@@ -105,11 +97,12 @@ def clip_layer_state(weights: Mapping[str, Tensor], at: str) -> dict[str, Tensor
     )
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor, *, causal: bool = False) -> Tensor:
+    """Each is (batch, heads, tokens, width)."""
     if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
         # The fused CPU kernel can miss the bfloat16 instructions; two plain products take half its time.
         group = max(1, _CACHED_SCORES // key.shape[2] ** 2)
-        pieces = (each.flatten(0, 1).split(group) for each in (query * _HEAD_WIDTH**-0.5, key, value))
+        pieces = (each.flatten(0, 1).split(group) for each in (query * query.shape[3] ** -0.5, key, value))
         return torch.cat([(q @ k.mT).softmax(2) @ v for q, k, v in zip(*pieces, strict=True)]).view(
             query.shape
         )

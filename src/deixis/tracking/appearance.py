@@ -4,6 +4,7 @@ Each region of the body has a colour histogram and, where the body model gives f
 """
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
@@ -15,7 +16,7 @@ from PIL import Image
 
 from deixis.anatomy import PART_GROUPS
 from deixis.geometry import Floats
-from deixis.perception import Body
+from deixis.perception import Appearance, Body
 from deixis.perception.crops import crop
 
 REGIONS = {
@@ -33,7 +34,7 @@ _HUE_RANGE = 0.5  # of a colour's contrasts, as a share of its brightness
 
 
 @dataclass(frozen=True, eq=False)
-class Appearance:
+class Clothes:
     roots: Floats
     """(regions, bins): square roots of histograms, so that a dot product is their Bhattacharyya overlap."""
     shown: Floats
@@ -78,7 +79,7 @@ class Appearance:
             (sizes / max(sizes.sum(), 1e-6) / _IN_VIEW).clip(max=1),
         )
 
-    def similarity(self, other: "Appearance") -> float:
+    def similarity(self, other: "Clothes") -> float:
         """From 0 to 1, over the regions that both show. One region that differs counts for much."""
         weights = _WEIGHTS * np.minimum(self.shown, other.shown)
         if weights.sum() < _WEIGHTS.min():
@@ -91,6 +92,18 @@ class Appearance:
                 (apart + _NOISE) * (_NOISE + (max(1 - cosine, 0) / _FEATURE_RANGE) ** _FEATURE_POWER)
             )
         return float(np.clip(1 - apart, 0, 1))
+
+
+class ColoursAndFeatures:
+    """The default `AppearanceModel`."""
+
+    def appearances(self, picture: Image.Image, bodies: Sequence[Body]) -> list[Clothes]:
+        return [Clothes.of_body(picture, body) for body in bodies]
+
+
+def by_colours(appearance: Appearance) -> Appearance:
+    """Without the features, which change with the pose. Another model's appearance is left as it is."""
+    return replace(appearance, features=None) if isinstance(appearance, Clothes) else appearance
 
 
 class Gallery:

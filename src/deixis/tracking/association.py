@@ -3,29 +3,29 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from deixis.geometry import Box, Floats
 from deixis.perception import LIKELY
+from deixis.tracking.appearance import by_colours
 from deixis.tracking.observer import Observation
 from deixis.tracking.track import Track
 
 # Similarities: enough for someone who was there a frame ago; for someone who is where they should be; and
 # for someone who could be anywhere.
-UNBROKEN, STILL_THEM, THEM_AGAIN = 0.55, 0.7, 0.84
+MIN_SIMILARITY_UNBROKEN, MIN_SIMILARITY_FOLLOWED, MIN_SIMILARITY_RETURNING = 0.55, 0.7, 0.84
 FAR = 2.0
 """A gating distance beyond which place is no evidence."""
 
 _CLEARLY, _TEAMMATES = 0.04, 0.12  # differences in similarity that tell two people apart
 _APPEARANCE_WEIGHT = 12  # turns a want of similarity into the units of `Motion.gating_distance`
 _MARGIN = 0.5  # in those units: how much better the chosen matching must be than any other
-_UNMATCHED = FAR + _APPEARANCE_WEIGHT * (1 - STILL_THEM)
+_UNMATCHED = FAR + _APPEARANCE_WEIGHT * (1 - MIN_SIMILARITY_FOLLOWED)
 _MOMENT = 0.4  # seconds in which nobody else can have taken someone's place
 # By seconds unseen. On PETS 2009, one look at a stranger reaches 0.84 in 9% of tries, and 0.93 in 0.5%.
-_NEEDED = {_MOMENT: STILL_THEM, 2.0: THEM_AGAIN, 6.0: 0.93}
+_NEEDED = {_MOMENT: MIN_SIMILARITY_FOLLOWED, 2.0: MIN_SIMILARITY_RETURNING, 6.0: 0.93}
 _INTERLUDE, _SAME_COLOURS = 2.0, 0.65  # seconds and similarity, for knowing someone by elimination
 _PRESENT = 0.3  # the least score that someone is in a followed box
 _ONE_BODY = 0.08  # the mean distance between two poses of one person, in body sizes
@@ -103,10 +103,12 @@ def confirmed(
     def is_them(track: Track, seen: Observation) -> bool:
         assert track.motion is not None
         own, owners = track.gallery.similarity(seen.appearance), _owners(seen, {track, *everyone}, time)
-        if seen.score < _PRESENT or (track.misses and own < UNBROKEN):  # or it could drift onto a tree
+        if seen.score < _PRESENT or (
+            track.misses and own < MIN_SIMILARITY_UNBROKEN
+        ):  # or it could drift onto a tree
             return False
         if owners == [track]:
-            return track.similarity(seen.appearance) >= UNBROKEN
+            return track.similarity(seen.appearance) >= MIN_SIMILARITY_UNBROKEN
         if track not in owners and (track.has_trail or any(map(track.is_not, owners))):
             return False
         near = [other for other, box in expected.items() if box.iou(seen.box) > 0.3]
@@ -116,7 +118,8 @@ def confirmed(
         ]
         return (
             track.motion.gating_distance(seen.box, time) < FAR
-            and track.similarity(seen.appearance) >= (STILL_THEM if near else UNBROKEN)
+            and track.similarity(seen.appearance)
+            >= (MIN_SIMILARITY_FOLLOWED if near else MIN_SIMILARITY_UNBROKEN)
             and all(own >= other.gallery.similarity(seen.appearance) + _CLEARLY for other in rivals)
         )
 
@@ -142,12 +145,14 @@ def _cost(
     if distance >= FAR:
         return math.inf
     similarity, is_recent = track.similarity(person.appearance), abs(time - track.seen_at) < _MOMENT
-    if similarity < (UNBROKEN if track.in_sight and is_recent else STILL_THEM):
+    if similarity < (MIN_SIMILARITY_UNBROKEN if track.in_sight and is_recent else MIN_SIMILARITY_FOLLOWED):
         return math.inf
     if track.id and not track.in_sight and not _may_resume(track, person, accounted_for, time, size):
         return math.inf
     # Their latest look lets a match in, but does not rank it: it may have slid onto a neighbour.
-    return distance + _APPEARANCE_WEIGHT * (1 - max(track.gallery.similarity(person.appearance), STILL_THEM))
+    return distance + _APPEARANCE_WEIGHT * (
+        1 - max(track.gallery.similarity(person.appearance), MIN_SIMILARITY_FOLLOWED)
+    )
 
 
 def _may_resume(
@@ -159,7 +164,7 @@ def _may_resume(
         return False
     similarity, is_recent = track.gallery.similarity(person.appearance), abs(time - track.seen_at) < _MOMENT
     has_left = not is_recent and not 0 < track.motion.expected(time).centre[0] < size[0]
-    is_doubtful = similarity < max(_needed(track, time), THEM_AGAIN if has_left else 0)
+    is_doubtful = similarity < max(_needed(track, time), MIN_SIMILARITY_RETURNING if has_left else 0)
     if _has_look_alike(track, person, track.others):
         rivals = set(track.others) - accounted_for
         is_doubtful |= has_left or any(
@@ -177,12 +182,14 @@ def _recognised(track: Track, people: Sequence[Observation], time: float) -> Obs
     """The one who can only be them, wherever they are."""
     likeness = {each: track.gallery.similarity(each.appearance) for each in people if each.score >= LIKELY}
     alike = [
-        each for each in sorted(likeness, key=lambda each: -likeness[each]) if likeness[each] >= STILL_THEM
+        each
+        for each in sorted(likeness, key=lambda each: -likeness[each])
+        if likeness[each] >= MIN_SIMILARITY_FOLLOWED
     ]
     numbers = {each: track.has_number_of(each) for each in alike}
     if same_number := [each for each in alike if numbers[each]]:
         return same_number[0]
-    needed = max(THEM_AGAIN, _needed(track, time))
+    needed = max(MIN_SIMILARITY_RETURNING, _needed(track, time))
     match [each for each in alike if numbers[each] is None]:
         case [best, *rest] if likeness[best] >= needed and not _has_look_alike(track, best, track.others):
             return best if all(likeness[best] >= likeness[each] + _CLEARLY for each in rest) else None
@@ -217,14 +224,16 @@ def _by_elimination(
         and track.id
         and abs(time - track.seen_at) < _INTERLUDE
         and _is_inside(person.box, size)
-        and track.gallery.similarity(replace(person.appearance, features=None)) >= _SAME_COLOURS
+        and track.gallery.similarity(by_colours(person.appearance)) >= _SAME_COLOURS
         and not _has_look_alike(track, person, set(track.others) - accounted_for)
         and track.has_number_of(person) is not False
     }
 
 
 def _bears_number(track: Track, person: Observation) -> bool:
-    return track.gallery.similarity(person.appearance) >= STILL_THEM and bool(track.has_number_of(person))
+    return track.gallery.similarity(person.appearance) >= MIN_SIMILARITY_FOLLOWED and bool(
+        track.has_number_of(person)
+    )
 
 
 def _has_look_alike(track: Track, person: Observation, others: Iterable[Track]) -> bool:
@@ -233,10 +242,11 @@ def _has_look_alike(track: Track, person: Observation, others: Iterable[Track]) 
 
     def margin(other: Track) -> float:
         """Light alone can make one of two teammates look a little more like either."""
-        return _TEAMMATES if track.gallery.similarity(other.latest) >= THEM_AGAIN else _CLEARLY
+        return _TEAMMATES if track.gallery.similarity(other.latest) >= MIN_SIMILARITY_RETURNING else _CLEARLY
 
     return any(
-        other.gallery.similarity(person.appearance) > max(own - margin(other), STILL_THEM) for other in others
+        other.gallery.similarity(person.appearance) > max(own - margin(other), MIN_SIMILARITY_FOLLOWED)
+        for other in others
     )
 
 

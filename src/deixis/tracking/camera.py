@@ -16,7 +16,7 @@ _CORNERS, _FEWEST = 120, 10
 _CUT, _CUT_WITH_CORNERS_LOST = 0.55, 0.8  # the least correlation between two frames of one shot
 
 
-class Glimpse(NamedTuple):
+class CameraFrame(NamedTuple):
     """A frame, small and grey."""
 
     grey: np.ndarray
@@ -31,7 +31,7 @@ class Glimpse(NamedTuple):
         coarse = np.asarray(small.resize((12, 8), Image.Resampling.BOX), np.float32)
         return cls(np.asarray(small.convert("L")), coarse - coarse.mean(), picture.size, shrink)
 
-    def warp_to(self, after: "Glimpse", people: Sequence[Box]) -> Floats | None:
+    def warp_to(self, after: "CameraFrame", people: Sequence[Box]) -> Floats | None:
         """(2, 3): the background's shift, turn and zoom from this frame to that. None at a cut."""
         if self.size != after.size:
             return None
@@ -54,7 +54,7 @@ class Glimpse(NamedTuple):
         corners = cv2.goodFeaturesToTrack(self.grey, _CORNERS, 0.02, 10, mask=background)
         return np.zeros(0) if corners is None else corners
 
-    def _fitted_warp(self, corners: np.ndarray, after: "Glimpse") -> Floats | None:
+    def _fitted_warp(self, corners: np.ndarray, after: "CameraFrame") -> Floats | None:
         moved, found, _ = cv2.calcOpticalFlowPyrLK(self.grey, after.grey, corners, corners.copy())
         if (kept := found.ravel() > 0).sum() < _FEWEST:
             return None

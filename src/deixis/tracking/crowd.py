@@ -13,8 +13,8 @@ import numpy as np
 
 from deixis.geometry import Box, Floats, pairwise_gap, pairwise_inside
 from deixis.media.video import ROUNDING, Frame
-from deixis.tracking.association import THEM_AGAIN, associate, confirmed, has_strayed
-from deixis.tracking.camera import Glimpse
+from deixis.tracking.association import MIN_SIMILARITY_RETURNING, associate, confirmed, has_strayed
+from deixis.tracking.camera import CameraFrame
 from deixis.tracking.observer import Observation, Observer
 from deixis.tracking.picking import Admission, Pick
 from deixis.tracking.track import Track
@@ -41,13 +41,13 @@ class Step:
     seen: dict[Track, Observation] = field(default_factory=dict)
 
 
-class Crowd:
+class TrackSet:
     def __init__(self, observer: Observer, admission: Admission | None = None) -> None:
         """With an `admission`, it chooses who is wanted. Otherwise one person is, who is given to `place`."""
         self._observer, self._admission = observer, admission
         self.tracks: list[Track] = []
         self._picked: Track
-        self._glimpse: Glimpse | None = None
+        self._glimpse: CameraFrame | None = None
         self._searched = (-math.inf, 0)
         """The time and number of the last frame that the detector saw."""
 
@@ -109,7 +109,7 @@ class Crowd:
             self._search(last)
 
     def _look_at(self, frame: Frame) -> Floats | None:
-        before, self._glimpse = self._glimpse, Glimpse.of(frame.picture)
+        before, self._glimpse = self._glimpse, CameraFrame.of(frame.picture)
         motions = [track.motion for track in self.tracks if track.motion]
         warp = before.warp_to(self._glimpse, [each.box for each in motions]) if before else None
         if warp is None:
@@ -147,7 +147,9 @@ class Crowd:
                         2 * _SOONEST,
                     )
                     for other in track.others
-                    if other.motion and not other.id and track.gallery.similarity(other.latest) >= THEM_AGAIN
+                    if other.motion
+                    and not other.id
+                    and track.gallery.similarity(other.latest) >= MIN_SIMILARITY_RETURNING
                 ]
         return seconds >= min(waits, default=math.inf) or (
             seconds >= _CHECK_SECONDS and frames >= _CHECK_FRAMES

@@ -8,7 +8,7 @@ import numpy as np
 from deixis.geometry import Box, Floats
 from deixis.media.video import Frame
 from deixis.tracking.camera import STILL
-from deixis.tracking.trail import Trail
+from deixis.tracking.trail import FlowPoints
 
 _INERTIA = 0.25  # seconds over which velocity is averaged
 _COASTING = 1.5  # seconds for which an unseen person is taken to keep it
@@ -33,7 +33,7 @@ class Motion:
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
     """Of the box's centre, in pixels a second."""
     observations: int = 1
-    trail: Trail | None = None
+    trail: FlowPoints | None = None
     """While it lasts, it moves the box in every frame, even if nothing else looks at them."""
     observed_at: float = field(init=False)
 

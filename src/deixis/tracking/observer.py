@@ -7,9 +7,8 @@ from typing import NamedTuple, Protocol
 from PIL import Image
 
 from deixis.geometry import Box
-from deixis.perception import Body
+from deixis.perception import Appearance, Body
 from deixis.results import Details, Match
-from deixis.tracking.appearance import Appearance
 
 Reading = Callable[[], str | None]
 """The number on someone's shirt, if one can be read. That is costly, so it is done only when called."""

@@ -14,7 +14,7 @@ from deixis.language.phrases import parse
 from deixis.perception import Body, Networks, Perception, TextReader
 from deixis.perception.writing import Crop
 from deixis.results import Details, Match
-from deixis.tracking.appearance import Appearance
+from deixis.tracking.appearance import ColoursAndFeatures
 from deixis.tracking.following import follow
 from deixis.tracking.observer import Observation, Search
 
@@ -26,24 +26,23 @@ _LEGIBLE, _READING_SIDE = 96, 320  # pixels along a person
 class PerceivingObserver:
     def __init__(self, networks: Networks, grounder: Grounder) -> None:
         self._networks, self._grounder = networks, grounder
+        self._appearance = networks.appearance or ColoursAndFeatures()
 
     def search(self, picture: Image.Image, view: Box | None) -> Search:
         seen = Perception(self._networks, picture, view=view, thorough=view is None)
-        boxes = list(found := seen.people.above(_SOMEONE))[:_MOST_PEOPLE]
-        people = []
-        for box, person in zip(boxes, _followed(seen, boxes), strict=True):
+        found, people = seen.people.above(_SOMEONE)[:_MOST_PEOPLE], []
+        for (box, score), person in zip(found.items(), self._followed(seen, found.boxes), strict=True):
             crop = Crop.of(picture, person.body, _READING_SIDE) if box.height >= _LEGIBLE else None
             number = crop and cache(partial(_number_in, crop, self._networks.reader))
-            people.append(replace(person, box=box, score=found[box], number=number))
+            people.append(replace(person, box=box, score=score, number=number))
 
         def fits(phrase: str) -> list[float]:
-            meant = dict(self._grounder.ground(seen, parse(phrase)).choices)
-            return [meant.get(box, 0) for box in boxes]
+            return list(map(float, self._grounder.ground(seen, parse(phrase)).scores_of(found)))
 
         return Search(people, fits)
 
     def follow(self, picture: Image.Image, boxes: Sequence[Box]) -> list[Observation]:
-        return _followed(Perception(self._networks, picture), boxes)
+        return self._followed(Perception(self._networks, picture), boxes)
 
     def outlined(self, picture: Image.Image, match: Match, body: Body, details: Details) -> Match:
         seen = Perception(self._networks, picture, thorough=False)
@@ -53,18 +52,19 @@ class PerceivingObserver:
             things=things_of(seen, body, details.things),
         )
 
-
-def _followed(seen: Perception, boxes: Sequence[Box]) -> list[Observation]:
-    return [
-        Observation(
-            filled or body.box,
-            float(np.sort(body.pose.confidence)[-4:].mean()) if filled else 0.0,
-            Appearance.of_body(seen.picture, body),
-            body,
-            filled or body.box,
-        )
-        for body, filled in follow(seen, boxes)
-    ]
+    def _followed(self, seen: Perception, boxes: Sequence[Box]) -> list[Observation]:
+        followed = follow(seen, boxes)
+        appearances = self._appearance.appearances(seen.picture, [body for body, _ in followed])
+        return [
+            Observation(
+                filled or body.box,
+                float(np.sort(body.pose.confidence)[-4:].mean()) if filled else 0.0,
+                appearance,
+                body,
+                filled or body.box,
+            )
+            for (body, filled), appearance in zip(followed, appearances, strict=True)
+        ]
 
 
 def _number_in(crop: Crop, reader: TextReader) -> str | None:

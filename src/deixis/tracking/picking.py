@@ -16,7 +16,7 @@ from deixis.tracking.track import Track
 _FITS = 3  # looks in a row
 _WHILE_FITTING, _WHILE_WAITING = 0.15, 0.5  # seconds between looks
 _SURE = 0.8  # a score that admits someone at one look
-_HEARINGS, _NEARER = 4, 1.5  # looks that each newcomer gets; and how much larger they must grow for more
+_MAX_CHECKS, _NEARER = 4, 1.5  # looks that each newcomer gets; and how much larger they must grow for more
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class Admission:
         for track, seen in detected.items():
             if seen.box.height > _NEARER * track.judged_at_size:
                 track.fits, track.judged_at_size = [], seen.box.height
-        undecided = [track for track in detected if not track.id and len(track.fits) < _HEARINGS]
+        undecided = [track for track in detected if not track.id and len(track.fits) < _MAX_CHECKS]
         if not (undecided and self.is_open):
             return
         scores = dict(zip(search.people, search.fits(self._phrase), strict=True))

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from deixis.media.video import Frame
-from deixis.tracking.crowd import Crowd, Step, follow
+from deixis.tracking.crowd import Step, TrackSet, follow
 from deixis.tracking.observer import Observer
 from deixis.tracking.picking import Admission, Pick, Picker
 from deixis.tracking.track import Track
@@ -30,7 +30,7 @@ class Tracker:
     def run(self, frames: Iterable[Frame], again: Callable[[], Iterable[Frame]] | None) -> Iterator[Step]:
         """`again` gives the frames from the start once more, where the source allows it."""
         if isinstance(self.whom, Admission):
-            crowd = Crowd(self.observer, self.whom)
+            crowd = TrackSet(self.observer, self.whom)
             return self._filled(crowd, map(crowd.step, frames), lambda _: False)
         return self._one(self.whom, iter(frames), again)
 
@@ -56,14 +56,14 @@ class Tracker:
         if pick is None:
             yield from (Step(frame, None) for frame in rest)
             return
-        crowd = Crowd(self.observer)
+        crowd = TrackSet(self.observer)
         them = crowd.introduce(pick)
         yield from self._filled(
             crowd, (_step(crowd, frame, pick) for frame in rest), lambda step: them in step.seen
         )
 
     def _filled(
-        self, crowd: Crowd, steps: Iterable[Step], is_complete: Callable[[Step], bool]
+        self, crowd: TrackSet, steps: Iterable[Step], is_complete: Callable[[Step], bool]
     ) -> Iterator[Step]:
         """Whoever turns up is followed backwards, through the frames that are held for that."""
         held: deque[Step] = deque()
@@ -104,7 +104,7 @@ class Tracker:
                 return
 
 
-def _step(crowd: Crowd, frame: Frame, pick: Pick) -> Step:
+def _step(crowd: TrackSet, frame: Frame, pick: Pick) -> Step:
     if frame.number == pick.number:
         return crowd.place(frame, pick)
     # Just before the pick, going back from it is surer and cheaper than a search.

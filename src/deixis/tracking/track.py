@@ -9,10 +9,11 @@ import numpy as np
 from PIL import Image
 
 from deixis.geometry import Box, Floats
-from deixis.tracking.appearance import Appearance, Gallery
+from deixis.perception import Appearance
+from deixis.tracking.appearance import Gallery
 from deixis.tracking.motion import Motion, common_shift
 from deixis.tracking.observer import Observation, Reading
-from deixis.tracking.trail import Trail
+from deixis.tracking.trail import FlowPoints
 
 _GROWING, _SHRINKING = 0.03, 0.1  # seconds in which an edge of the box follows the outline, each way
 _SETTLING = 1.0  # seconds for which the detector's correction of the outline lasts
@@ -80,7 +81,7 @@ class Track:
     def mark(self, picture: Image.Image, seen: Observation) -> None:
         """Begin a new trail. Call it only where nobody overlaps them."""
         assert self.motion is not None
-        self.motion.trail = Trail(picture, seen.body, knows_pace=self.motion.observations > 1)
+        self.motion.trail = FlowPoints(picture, seen.body, knows_pace=self.motion.observations > 1)
 
     @property
     def has_trail(self) -> bool:

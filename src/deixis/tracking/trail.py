@@ -25,7 +25,7 @@ _OFF_PACE = 6.0  # pixels by which a first move may differ from the guess
 _UNCHANGED = 0.7  # the least correlation of a spot with its first look
 
 
-class Trail:
+class FlowPoints:
     def __init__(self, picture: Image.Image, body: Body, *, knows_pace: bool = False) -> None:
         """If their pace is known, spots must first keep to it: some may be on a passer-by whom nobody saw."""
         self._leeway = _OFF_PACE if knows_pace else math.inf

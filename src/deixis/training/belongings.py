@@ -8,7 +8,7 @@ from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.coco import Instance, Photo
 from deixis.geometry import Floats, pairwise_gap, pairwise_iou
 from deixis.grounding.belongings import proposals
-from deixis.language.inflection import with_article
+from deixis.language.tree import Description
 from deixis.media.images import read_image
 from deixis.perception import Networks, Perception
 from deixis.progress import tracked
@@ -32,7 +32,7 @@ def fit_belongings(data: DataFolder, networks: Networks, random: np.random.Gener
         seen = Perception(networks, read_image(photo.path))
         absent = sorted({*_CARRIED, *_RARE} - {each.category for each in photo.instances})
         for name in (*names, *random.choice(absent, _ABSENT_NAMES, replace=False)):
-            boxes, own = proposals(seen, person.box, with_article(name))
+            boxes, own = proposals(seen, person.box, Description(name))
             labelled = [each.box for each in photo.instances if each.category == name]
             features.append(own)
             truth.append(pairwise_iou(boxes, labelled).max(1, initial=0) > 0.5)

@@ -1,7 +1,7 @@
 """What a stage needs in order to resume: the step, the learned weights and the optimisers' moments."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from deixis.errors import ModelError
-from deixis.runtime.weights import Weights, learned, load_learned, read_weights, write_weights
+from deixis.runtime.weights import learned, load_learned, read_weights, write_weights
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -26,17 +26,12 @@ def save_checkpoint(folder: Path, network: nn.Module, optimisers: Sequence[Optim
     write_weights(folder / CHECKPOINT, tensors)
 
 
-def restore_checkpoint(
-    folder: Path,
-    network: nn.Module,
-    optimisers: Sequence[Optimizer],
-    upgrade: Callable[[Weights], Weights] = dict,
-) -> int:
+def restore_checkpoint(folder: Path, network: nn.Module, optimisers: Sequence[Optimizer]) -> int:
     """Load the folder's checkpoint if it has one, and return the number of steps done."""
     if not (folder / CHECKPOINT).exists():
         return 0
     tensors = read_weights(folder / CHECKPOINT)
-    load_learned(network, upgrade(_under("weights/", tensors)))
+    load_learned(network, _under("weights/", tensors))
     moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for key, value in _under("optimiser/", tensors).items():
         number, name = key.split("/")

@@ -30,7 +30,6 @@ from deixis.errors import DeixisError, InputError
 from deixis.io.files import remove_scratch_files
 from deixis.progress import progress_bar
 from deixis.runtime.hardware import fastest_dtype
-from deixis.runtime.weights import Weights
 from deixis.training.checkpoints import restore_checkpoint, save_checkpoint
 
 Batch = dict[str, Tensor]
@@ -63,10 +62,6 @@ class Objective(nn.Module, ABC):
 
     def after_step(self) -> None:
         """Called when the weights have been updated, before any checkpoint."""
-
-    def upgrade(self, weights: Weights) -> Weights:
-        """A checkpoint's weights under today's names, whichever release wrote it."""
-        return weights
 
     def blocks(self) -> Iterable[nn.Module]:
         """The modules whose activations `Schedule.recompute` does not keep."""
@@ -115,7 +110,7 @@ def train(
     objective.to(device).train()
     optimisers = objective.optimisers()
     peaks = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
-    done = restore_checkpoint(folder, objective, optimisers, objective.upgrade)
+    done = restore_checkpoint(folder, objective, optimisers)
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
     prepared = accelerator.prepare(objective)
     low_precision = objective.mixed_precision and fastest_dtype(device) == torch.bfloat16

@@ -50,7 +50,7 @@ Previewing = Callable[[Path, Progress], Path | None]
 """Makes a file to show in an upload's place, if a browser cannot show that."""
 
 
-class Desk:
+class TabState:
     def __init__(self) -> None:
         self.view, self.upload = View(), Path()
         self.preview: Path | None = None
@@ -59,9 +59,9 @@ class Desk:
         self._previewing: Previewing | None = None
         self._changing = threading.Lock()
 
-    def __deepcopy__(self, _: object) -> "Desk":
+    def __deepcopy__(self, _: object) -> "TabState":
         """Gradio copies it for each new visitor."""
-        return Desk()
+        return TabState()
 
     def open(self, upload: Path, previewing: Previewing | None) -> None:
         """The preview belongs to the upload, so no question overtakes it."""

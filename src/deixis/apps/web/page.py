@@ -12,7 +12,7 @@ import gradio as gr
 from gradio.events import Dependency
 
 from deixis.apps.web import clips, photos
-from deixis.apps.web.desk import Desk, Progress, View
+from deixis.apps.web.desk import Progress, TabState, View
 from deixis.apps.web.service import KEPT_SECONDS, Service, Tracked
 from deixis.cancellation import cancelled_when
 from deixis.export import FORMATS
@@ -63,13 +63,13 @@ def _photo_tab(service: Service, blocks: gr.Blocks) -> None:
                 [name for name, each in FORMATS.items() if not each.is_for_video_only],
             )
 
-    def on_find(desk: Desk, text: str) -> None:
+    def on_find(desk: TabState, text: str) -> None:
         desk.ask(lambda _: photos.found(service, desk.file("photo"), text), _WORKING)
 
-    def on_point(desk: Desk, text: str) -> None:
+    def on_point(desk: TabState, text: str) -> None:
         desk.ask(lambda _: photos.pointed(service, desk.file("photo"), text), _WORKING)
 
-    def on_click(desk: Desk, meaning: str, selected: str, click: gr.SelectData) -> None:
+    def on_click(desk: TabState, meaning: str, selected: str, click: gr.SelectData) -> None:
         (x, y), shown = click.index, desk.view.result
         if isinstance(shown, Answer) and not (0 <= x < shown.width and 0 <= y < shown.height):
             return  # on the captions, below the picture
@@ -107,7 +107,7 @@ def _clip_tab(service: Service, blocks: gr.Blocks) -> None:
             said = gr.Textbox(label="Seen", interactive=False, max_lines=12)
             tab = _Tab("clip", service, blocks, clip, said, list(FORMATS))
 
-    def on_follow(desk: Desk, text: str) -> None:
+    def on_follow(desk: TabState, text: str) -> None:
         def work(progress: Progress) -> View:
             source = desk.file("clip")
             if service.names_a_thing(text):
@@ -116,7 +116,7 @@ def _clip_tab(service: Service, blocks: gr.Blocks) -> None:
 
         desk.ask(work, _WORKING)
 
-    def on_gestures(desk: Desk, text: str) -> None:
+    def on_gestures(desk: TabState, text: str) -> None:
         desk.ask(lambda _: clips.pointed(service, desk.file("clip"), text), _WORKING)
 
     def drawing(view: View) -> list[Any]:
@@ -145,9 +145,9 @@ class _Tab:
         formats: Sequence[str],
     ) -> None:
         self._name, self._service, self._upload, self._said = name, service, upload, said
-        self._visitors: WeakValueDictionary[str | None, Desk] = WeakValueDictionary()
+        self._visitors: WeakValueDictionary[str | None, TabState] = WeakValueDictionary()
         blocks.unload(self._on_leaving)
-        self._desk = gr.State(Desk(), time_to_live=KEPT_SECONDS)
+        self._desk = gr.State(TabState(), time_to_live=KEPT_SECONDS)
         with gr.Row():
             self._format = gr.Dropdown(["answer", *formats], label="Format")
             self.selected = gr.Textbox(label="For a mask or cutout", placeholder="coat, bag, grow:8")
@@ -168,7 +168,7 @@ class _Tab:
         """`drawing` gives the values of the tab's own `outputs`."""
         self._outputs, self._drawing, service = list(outputs), drawing, self._service
 
-        def on_upload(desk: Desk, file: dict[str, Any] | None) -> None:
+        def on_upload(desk: TabState, file: dict[str, Any] | None) -> None:
             """It takes the file as it came, since Gradio would open it, and fail without a word."""
             path = Path(file["path"] if file else "")
             if not file:
@@ -178,10 +178,10 @@ class _Tab:
                 desk.open(path, partial(preview_of, service))
                 desk.ask(lambda _: opened(service, path), _WORKING)
 
-        def on_cancel(desk: Desk) -> None:
+        def on_cancel(desk: TabState) -> None:
             desk.cancel()
 
-        def on_export(desk: Desk, name: str, selected: str) -> None:
+        def on_export(desk: TabState, name: str, selected: str) -> None:
             format = f"{name}:{selected}" if name in ("mask", "cutout") else name
 
             def work(view: View, progress: Progress) -> View:
@@ -243,7 +243,7 @@ class _Tab:
         )
         return shown
 
-    def _show(self, desk: Desk) -> list[Any]:
+    def _show(self, desk: TabState) -> list[Any]:
         view, preview = desk.view, desk.preview
         is_new, desk.shown_preview = preview not in (None, desk.shown_preview), preview
         return [
@@ -254,7 +254,7 @@ class _Tab:
             *self._drawing(view),
         ]
 
-    def _work(self, desk: Desk, visitor: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008 - Gradio's way
+    def _work(self, desk: TabState, visitor: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008 - Gradio's way
         self._visitors[visitor.session_hash] = desk
         with cancelled_when(self._service.stopping.is_set):
             desk.work(lambda *steps: progress(steps))

@@ -1,1 +1,1 @@
-"""OWL-ViT as the open-vocabulary detector, and the person detector that is trained on top of it."""
+"""OWL-ViT as the open-vocabulary detector, and the heads that are trained on top of it."""

@@ -1,7 +1,7 @@
 """OWL-ViT behind the `Detector` protocol, with the embeddings that heads are trained on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from deixis.backends.owlvit import objectness
@@ -37,23 +38,39 @@ _EVEN_SCORE = 0.1
 
 
 class OwlVit:
-    """A region's features are its unit embedding, then the shift and scale that make a cosine a logit."""
+    """A region's features are its unit embedding, then the shift and scale that make a cosine a logit.
+
+    Each tower is loaded when first needed.
+    """
 
     smallest = 1 / GRID
 
     def __init__(self, device: torch.device, dtype: torch.dtype, int8: bool = False) -> None:
-        self._device = device
-        self._tokenizer = clip_tokenizer(*(OWL_VIT.fetch(file) for file in ("vocab.json", "merges.txt")))
-        # Each tower maps the file afresh, so that the float32 pages of the first are freed before the next.
-        path = OWL_VIT.fetch("model.safetensors")
-        prepare = partial(Layer.prepare, device=device, dtype=dtype)
-        self._pictures = PictureTower(
-            read_weights(path), dtype, partial(prepare, rows=GRID**2, int8=int8)
-        ).to(device)
-        self._texts = TextTower(read_weights(path), partial(prepare, rows=_MAX_TOKENS, int8=False)).to(device)
-        self.modules = nn.ModuleList([self._pictures, self._texts])
+        self._device, self._dtype, self._int8 = device, dtype, int8
+        self.modules = nn.ModuleList()
         self._cache = TextCache(self._encode)
         self._regions = Batcher(self._look, _BATCH, device)
+
+    @lazy
+    def _pictures(self) -> nn.Module:
+        weights = read_weights(OWL_VIT.fetch("model.safetensors"))
+        return self._placed(PictureTower(weights, self._dtype, self._preparing(GRID**2, int8=self._int8)))
+
+    @lazy
+    def _texts(self) -> nn.Module:
+        weights = read_weights(OWL_VIT.fetch("model.safetensors"))
+        return self._placed(TextTower(weights, self._preparing(_MAX_TOKENS, int8=False)))
+
+    @lazy
+    def _tokenizer(self) -> Tokenizer:
+        return clip_tokenizer(*(OWL_VIT.fetch(file) for file in ("vocab.json", "merges.txt")))
+
+    def _preparing(self, rows: int, *, int8: bool) -> Callable[[Layer], None]:
+        return partial(Layer.prepare, device=self._device, dtype=self._dtype, rows=rows, int8=int8)
+
+    def _placed(self, tower: nn.Module) -> nn.Module:
+        self.modules.append(tower.to(self._device))
+        return tower
 
     def detect(self, picture: Image.Image, window: Box) -> Detections:
         """The 576 regions of a window, which is stretched to a square."""

@@ -59,6 +59,26 @@ ATR_CLASSES = {
 }
 """The fixed classes of ATR (Liang et al., 2015)."""
 
+LOWER_GARMENTS = ("dress", "skirt")
+
+
+def fashionista_classes(lower: str | None) -> dict[int, ClothingClass]:
+    """Those of Fashionista (Yamaguchi et al., 2012), merged into six. Its class 7, "other", is unknown.
+
+    Args:
+        lower: which of `LOWER_GARMENTS` class 6 is in one photo, if that is known.
+    """
+    kinds = {
+        "background": ("background",),
+        "skin": ("face", "torso_skin"),
+        "hair": ("hair",),
+        "top": ("upper_clothes", "coat"),
+        "shoes": ("left_shoe", "right_shoe"),
+        "pants or tights": ("pants", "socks"),
+        "dress or skirt": (lower,) if lower in LOWER_GARMENTS else LOWER_GARMENTS,
+    }
+    return {label: ClothingClass(*kind) for label, kind in enumerate(kinds.items())}
+
 
 def read_label_map(path: Path) -> NDArray[np.uint8]:
     """(height, width) class ids."""

@@ -1,6 +1,7 @@
-"""Weights of format version 1, in today's form.
+"""Weights of earlier format versions, in the next one's form.
 
-Its body network was the published DINOv2, which is therefore fetched, with LoRA updates (Hu et al., 2022).
+Version 1's body network was the published DINOv2, which is therefore fetched, with LoRA updates (Hu et al.,
+2022). Version 2's heads lacked an input, which starts at zero and so changes nothing.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import torch
 from deixis.anatomy import GARMENTS
 from deixis.backends.dino_body.backbone import WIDTH, pretrained_backbone
 from deixis.errors import ModelError
+from deixis.grounding.judge import FEATURES
 from deixis.runtime.weights import Weights
 
 _LORA_SCALE = 0.2  # the mark on the box had it too
@@ -35,3 +37,7 @@ def _head(old: Weights) -> Weights:
 
 
 FROM_VERSION_1: dict[str, Callable[[Weights], Weights]] = {"body": _body, "finder": _head, "chooser": _head}
+FROM_VERSION_2: dict[str, Callable[[Weights], Weights]] = {
+    "chooser": lambda old: {"appearance.lacking": torch.zeros(2, 128)} | old,
+    "judge": lambda old: {"lacking": torch.zeros(2, FEATURES)} | old,
+}

@@ -70,12 +70,6 @@ def torso_length(pose: Pose) -> float:
     return _Figure(pose).torso
 
 
-def facing_camera(pose: Pose) -> float:
-    """The probability that the person's left is on the picture's right."""
-    across = pose["left_shoulder"][0] - pose["right_shoulder"][0]
-    return float(expit(across / _Figure(pose).torso / 0.1)) if shows_upper_body(pose) else 0.5
-
-
 class _Figure:
     def __init__(self, pose: Pose) -> None:
         self._pose = pose

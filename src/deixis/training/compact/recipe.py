@@ -3,14 +3,17 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from accelerate import PartialState
+
 from deixis.backends.owlvit.detector import OwlVit
 from deixis.datasets.folder import DataFolder, is_held_out
+from deixis.datasets.readers.coco import Photo
 from deixis.errors import InputError
 from deixis.grounding.chooser import Chooser
 from deixis.grounding.head import GroundingHead
 from deixis.models.compact import SHIPPED
-from deixis.models.compact.model import networks_of
-from deixis.models.compact.weights import CompactWeights, as_stored
+from deixis.models.compact.model import networks_of, spotter_of
+from deixis.models.compact.weights import NETWORKS, CompactWeights, as_stored
 from deixis.runtime.folders import read_manifest, weight_files
 from deixis.runtime.placement import Placement
 from deixis.runtime.weights import loaded
@@ -22,17 +25,19 @@ from deixis.training.compact.chooser.examples import (
 )
 from deixis.training.compact.chooser.stage import train_chooser
 from deixis.training.compact.describer import train_describer
+from deixis.training.compact.finder.owlvit import tune_classifier
 from deixis.training.compact.finder.stage import train_finder
-from deixis.training.compact.finder.views import views_to_learn_from
 from deixis.training.compact.judge.stage import train_judge
+from deixis.training.compact.old_runs import convert_run, old_finder_in
 from deixis.training.loop import Schedule
 from deixis.training.runs import open_run
 
-STEPS = {"body": 12_000, "finder": 1200, "chooser": 800}
+STEPS = {"body": 12_000, "finder": 1600, "chooser": 800}
 """Each stage's length from scratch. Tuning takes a quarter of it."""
 
 _JUDGE_STEPS = 600
 _FINDER_HELD_OUT = 12  # percent
+_FINDER_PHOTOS = 2000  # each costs five passes of DETR
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,10 @@ def train_compact(
     start = None
     if settings.start is not None:
         start = CompactWeights.read(SHIPPED if settings.start == "compact" else Path(settings.start))
-    trained = dict(vars(start)) if start else {}
+    trained = {name: getattr(start, name) for name in NETWORKS} if start else {}
+    finder_on = start.finder_on if start else "detr"
+
+    needs_regions = start.needs_regions if start else False
 
     def schedule(stage: str) -> Schedule:
         return Schedule(settings.steps or STEPS[stage] // (4 if start else 1), settings.seed)
@@ -74,30 +82,43 @@ def train_compact(
     ) as is_leader:
         if read_manifest(out):
             return
+        if is_leader:
+            convert_run(out)
+        PartialState().wait_for_everyone()
         if "body" in settings.stages:
             body_schedule = replace(schedule("body"), workers=workers)
-            weights = train_body(data, trained.get("body"), body_schedule, settings.batch_size, out, place)
+            weights = train_body(
+                data, trained.get("body"), body_schedule, settings.batch_size, out / "body-network", place
+            )
             trained["body"] = as_stored(weights)  # later stages must see what users will
 
         detector = OwlVit(*placement)
         if "finder" in settings.stages:
-            usual, everything = (
-                [photo for photo in photos if not is_held_out(photo.path, _FINDER_HELD_OUT)]
-                for photos in (photos_to_learn_from(data), data.photos())
-            )
-            views = views_to_learn_from(usual, everything)
-            weights = train_finder(views, detector, trained.get("finder"), schedule("finder"), out / "finder")
+            if begun := old_finder_in(out):
+                finder_on, trained["finder"] = "owlvit", begun
+            rest = trained.get("finder"), schedule("finder"), out / "finder"
+            if finder_on == "detr":
+                weights = train_finder(_unseen_by_detr(data), placement, *rest)
+            else:
+                weights = tune_classifier(photos_to_learn_from(data), detector, trained["finder"], *rest[1:])
             trained["finder"] = as_stored(weights)
 
         if "chooser" in settings.stages:
-            networks = networks_of(detector, trained["finder"], trained["body"], placement)
+            networks = networks_of(
+                detector,
+                spotter_of(finder_on, trained["finder"], detector, placement),
+                trained["body"],
+                placement,
+            )
             examples = ExampleMaker(networks, detector, settings.seed).make(data)
             layouts = layout_examples(data.layouts())
             kept_from, trained["chooser"] = train_chooser(
                 examples, layouts, detector, trained.get("chooser"), schedule("chooser"), out
             )
 
-            chooser = Chooser(loaded(GroundingHead(), as_stored(kept_from)), detector)
+            chooser = Chooser(
+                loaded(GroundingHead(), as_stored(kept_from)), detector, needs_regions=needs_regions
+            )
             earlier = start or CompactWeights.read()  # for data with too few phrases
             trained["judge"] = train_judge(
                 data, networks, chooser, earlier.judge, Schedule(_JUDGE_STEPS, settings.seed), out / "judge"
@@ -105,4 +126,12 @@ def train_compact(
             trained["describer"] = train_describer(data, networks, earlier.describer)
 
         if is_leader:
-            CompactWeights(**trained).write(out)
+            CompactWeights(**trained, finder_on=finder_on, needs_regions=needs_regions).write(out)
+
+
+def _unseen_by_detr(data: DataFolder) -> list[Photo]:
+    """It is too sure of the people in COCO's train2017, so from there come only some photos of nobody."""
+    photos = [photo for photo in data.photos() if not is_held_out(photo.path, _FINDER_HELD_OUT)]
+    unseen = [photo for photo in photos if photo.source_split != "train2017"][:_FINDER_PHOTOS]
+    empty = [photo for photo in photos if photo.source_split == "train2017" and not photo.people]
+    return unseen + empty[: len(unseen) // 10] or photos[:_FINDER_PHOTOS]

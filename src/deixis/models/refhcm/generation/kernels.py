@@ -10,8 +10,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from deixis.models.refhcm.generation.search import BEAMS
 from deixis.models.refhcm.modeling.layers import GeluLinear
 from deixis.models.refhcm.modeling.network import Network
-from deixis.runtime.lanes import in_lanes
 from deixis.runtime.packing import HalfLinear, PackedLinear, can_pack, has_half_weights, linear_of
+from deixis.runtime.workers import in_workers
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
@@ -39,7 +39,7 @@ def prepare(network: _Module, device: torch.device, dtype: torch.dtype, *, exact
             network.output = linear_of(table, table.new_zeros(len(table)))
             linears.insert(0, (network, "output"))
         half = not exact and dtype == torch.float32 and has_half_weights(device)
-        list(in_lanes(partial(_pack, dtype, half), linears, torch.get_num_threads() if half else 1))
+        list(in_workers(partial(_pack, dtype, half), linears, torch.get_num_threads() if half else 1))
     return network.to(device, dtype)
 
 

@@ -1,7 +1,8 @@
 """The people whom the body network learns from. Each data set labels only some of what it must give.
 
-COCO gives joints, and for some people an outline. Sports photos give the 12 joints of the limbs. CCP and ATR
-give what covers each pixel of one person. PASCAL gives head, torso, arms and legs, but no identities.
+COCO gives joints, and for some people an outline. Sports photos give the 12 joints of the limbs. CCP, ATR and
+Fashionista give what covers each pixel of one person. PASCAL gives head, torso, arms and legs, but no
+identities.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,7 +35,7 @@ HELD_OUT_PERCENT = 3
 NOT_THEIRS, THEIRS, UNKNOWN = 0, 1, 2
 """The values of an `own` map."""
 
-_SHARES = {"coco": 0.56, "sport": 0.2, "clothing": 0.13, "anatomy": 0.11}
+_SHARES = {"coco": 0.56, "sport": 0.17, "clothing": 0.19, "anatomy": 0.08}
 _PASCAL_REGIONS = (None, "head", "torso", "arm", "arm", "leg", "leg")
 _SMALLEST = 24  # pixels along a box's longer side
 _GOOD_MASK = 0.75  # the predicted IoU from which a model-labelled mask is used
@@ -72,7 +73,13 @@ def training_people(data: DataFolder) -> tuple[list[Person], Floats]:
     pools: dict[str, Iterator[tuple[Person, float]]] = {
         "coco": _coco_people(data.photos(), hints),
         "sport": ((_Athlete(each, hints.get(each.image, Hint())), 1.0) for each in data.athletes()),
-        "clothing": _wearers([(data.clothing(), data.clothing_classes()), (data.atr(), ATR_CLASSES)]),
+        "clothing": _wearers(
+            [
+                (data.clothing(), data.clothing_classes()),
+                (data.atr(), ATR_CLASSES),
+                *(([photo], classes) for photo, classes in data.fashionista()),
+            ]
+        ),
         "anatomy": (figure for photo in data.anatomy() for figure in _figures(photo)),
     }
     people, shares = [], []

@@ -13,7 +13,7 @@ from torch import Tensor
 from deixis.errors import InputError
 from deixis.grounding.evidence import EmbeddingDetector
 from deixis.grounding.head import GroundingHead, Logits, pad_inputs
-from deixis.models.compact.migration import FROM_VERSION_1
+from deixis.grounding.layout import PLACE_FEATURES
 from deixis.runtime.weights import Weights, learned, load_learned
 from deixis.training.compact.chooser.examples import UNKNOWN, Example, LayoutExample
 from deixis.training.loop import Batch, Batches, Objective, Schedule, train
@@ -22,6 +22,7 @@ _LAYOUT = "layout/"  # marks a batch's entries for the layout examples
 _LAYOUTS_ALONE, _LAYOUTS_BESIDE, _HUMAN, _RULE = 256, 96, 40, 40  # examples a batch
 _LAYOUT_LENGTH = 2.5  # of the joint training, whose far fewer phrases are soon learned by heart
 _LEAST_FOR_CALIBRATION = 100
+_WITHOUT_REGIONS, _WITHOUT_BODIES = 0.45, 0.12  # shares of the examples
 
 
 def train_chooser(
@@ -59,8 +60,10 @@ def calibrate(network: GroundingHead, examples: Sequence[Example]) -> None:
     if len(examples) < _LEAST_FOR_CALIBRATION:
         return
     with torch.no_grad():
+        rng, starts = np.random.default_rng(0), range(0, len(examples), 64)
         batches = [
-            pad_inputs([each.inputs for each in examples[at : at + 64]]) for at in range(0, len(examples), 64)
+            with_less_evidence(pad_inputs([each.inputs for each in examples[at : at + 64]]), rng)
+            for at in starts
         ]
         outputs: list[Logits] = [network(batch) for batch in batches]
     change = torch.tensor([1.0, 1.0, 0.0, 1.0, 0.0], requires_grad=True)
@@ -83,6 +86,19 @@ def calibrate(network: GroundingHead, examples: Sequence[Example]) -> None:
         scale[1] += offset
 
 
+def with_less_evidence(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Some examples lose their regions, and some of those their bodies too, as they will in use."""
+    draws = torch.from_numpy(rng.random(len(batch["lacks"])))
+    no_regions, no_bodies = draws < _WITHOUT_REGIONS, draws < _WITHOUT_BODIES
+    for name in ("embeddings", "grounding", "whole"):
+        batch[name][no_regions] = 0
+    for name in ("share", "confidence", "shades"):
+        batch[name][no_bodies] = 0
+    batch["layout"][no_bodies, :, PLACE_FEATURES:] = 0
+    batch["lacks"] = torch.maximum(batch["lacks"], torch.stack([no_regions, no_bodies], 1))
+    return batch
+
+
 class _Objective(Objective):
     mixed_precision = False
 
@@ -96,9 +112,6 @@ class _Objective(Objective):
             {"params": [value for value in self.parameters() if value.ndim <= 1], "weight_decay": 0},
         ]
         return [torch.optim.AdamW(groups, self._peak_lr, fused=True)]
-
-    def upgrade(self, weights: Weights) -> Weights:
-        return FROM_VERSION_1["chooser"](weights)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         losses = _losses(self.network(batch), batch) if "fits" in batch else {}
@@ -150,7 +163,7 @@ class _Batches(Batches):
             if pool
             for index in rng.integers(len(pool), size=count)
         ]
-        batch = pad_inputs(rows) if rows else {}
+        batch = with_less_evidence(pad_inputs(rows), rng) if rows else {}
         if self._layouts:
             layouts = self._draw_layouts(rng, _LAYOUTS_BESIDE if rows else _LAYOUTS_ALONE)
             batch |= {_LAYOUT + name: value for name, value in layouts.items()}
@@ -161,7 +174,7 @@ class _Batches(Batches):
         sample = [self._layouts[index] for index in rng.integers(len(self._layouts), size=3 * count)]
         sample.sort(key=lambda example: len(example.words))
         chosen = sample[rng.integers(3) * count :][:count]
-        return pad_inputs(
+        batch = pad_inputs(
             [
                 {
                     "words": self._vectors(example.words),
@@ -173,3 +186,5 @@ class _Batches(Batches):
                 for example in chosen
             ]
         )
+        batch["layout"][torch.from_numpy(rng.random(count) < _WITHOUT_BODIES), :, PLACE_FEATURES:] = 0
+        return batch

@@ -1,6 +1,6 @@
-"""The second stage: teach the person classifier which of the detector's regions are whole people."""
+"""The second stage: teach DETR's head which of its queries are the one box for a person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,75 +9,116 @@ import torch.nn.functional as F
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from deixis.backends.owlvit.detector import OwlVit
-from deixis.backends.owlvit.people import PersonClassifier, person_cues
+from deixis.backends.detr.detector import DETR, Detr, normalised
+from deixis.backends.detr.head import FinderHead
+from deixis.backends.detr.int8 import measure_ranges
+from deixis.backends.detr.resnet import ResNet
+from deixis.datasets.readers.coco import Photo
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
-from deixis.models.compact.migration import FROM_VERSION_1
+from deixis.grounding.head import pad_inputs
+from deixis.media.images import read_image
+from deixis.models.compact.model import detr_on
 from deixis.progress import tracked
-from deixis.runtime.weights import Weights, learned, load_learned
-from deixis.training.compact.finder.views import View
+from deixis.runtime.placement import Placement
+from deixis.runtime.weights import Weights, learned, load_learned, read_weights
+from deixis.training.compact.finder.views import View, views_of
 from deixis.training.loop import Batch, Batches, Objective, Schedule, train
+
+_CALIBRATING = 16  # photos, for the ranges in int8
+_BATCH = 32  # views
+_SMALL = 0.22  # of a view's height
+# What a miss costs, beside a wrong box. Most wrong boxes that are small are on real people, loosely boxed or
+# unlabelled.
+_MISSED, _MISSED_SMALL = 1.8, 3.5
 
 
 def train_finder(
-    views: Iterable[View], detector: OwlVit, start: Weights | None, schedule: Schedule, folder: Path
+    photos: Sequence[Photo], place: Placement, start: Weights | None, schedule: Schedule, folder: Path
 ) -> Weights:
+    if not photos:
+        raise InputError("there are no photos with COCO labels to train the person finder on")
     torch.manual_seed(schedule.seed)
-    finder = PersonClassifier()
-    if start is not None:
-        load_learned(finder, start)
-    objective = _FinderObjective(finder, 3e-3 if start is None else 2e-4)
-    train(objective, _RegionBatches(views, detector), schedule, folder, torch.device("cpu"))
-    return learned(finder.cpu())
+    head = FinderHead()
+    if start is None:
+        pictures = (read_image(photo.path) for photo in photos[:: max(1, len(photos) // _CALIBRATING)])
+        values = (normalised(picture, Box(0, 0, *picture.size))[None] for picture in pictures)
+        head.ranges = (
+            measure_ranges(ResNet(read_weights(DETR.fetch("model.safetensors"))), values).half().float()
+        )
+    else:
+        load_learned(head, start)
+    examples = examples_of(
+        views_of(photos, np.random.default_rng(schedule.seed)), detr_on(place, head.ranges)
+    )
+    return fit_finder(head, examples, 3e-3 if start is None else 2e-4, schedule, folder)
 
 
-class _RegionBatches(Batches):
-    def __init__(self, views: Iterable[View], detector: OwlVit) -> None:
-        rows = []
-        for picture, people, crowds in tracked(views, "finding people"):
-            whole = Box(0, 0, *picture.size)
-            regions, cues = person_cues(detector, detector.detect(picture, whole), whole)
-            target = _one_region_each(regions.boxes, 2 * cues[:, 0].numpy(), people)
-            known = (target.numpy() > 0) | (pairwise_inside(regions.boxes, crowds).max(1, initial=0) < 0.5)
-            rows.append((detector.embed_regions(regions)[known].half(), cues[known], target[known]))
-        if not rows:
-            raise InputError("there are no photos with COCO labels to train the person classifier on")
-        self._embeddings, self._cues, self._target = (torch.cat(column) for column in zip(*rows, strict=True))
-
-    def draw(self, rng: np.random.Generator) -> Batch:
-        rows = rng.integers(len(self._target), size=512)
-        return {
-            "embeddings": self._embeddings[rows].float(),
-            "cues": self._cues[rows],
-            "target": self._target[rows],
-        }
+def examples_of(views: Iterable[View], detr: Detr) -> list[Batch]:
+    return [
+        labelled(detr(view.picture, Box(0, 0, *view.picture.size)), view)
+        for view in tracked(views, "finding people")
+    ]
 
 
-def _one_region_each(boxes: Floats, logits: Floats, people: Floats) -> Tensor:
-    """(regions,): 1 for each person's own best region. Second boxes on them count as wrong, as in use."""
-    iou = pairwise_iou(people, boxes)
-    persons, regions = linear_sum_assignment(np.where(iou >= 0.5, logits + 6 * iou, -1e3), maximize=True)
-    target = torch.zeros(len(boxes))
-    target[regions[iou[persons, regions] >= 0.5]] = 1
+def labelled(inputs: Batch, view: View) -> Batch:
+    """The head's inputs, with the truth."""
+    boxes = inputs["boxes"].numpy() * (view.picture.size * 2)
+    overlap = torch.from_numpy(pairwise_iou(boxes, view.people)).float()
+    overlap, quarters = F.pad(overlap, (0, 1)), np.append(view.quarters, 0)  # a column for nobody
+    return inputs | {
+        "overlap": overlap,
+        "in_crowd": torch.from_numpy(pairwise_inside(boxes, view.crowds).max(1, initial=0) >= 0.5),
+        "inverted": torch.from_numpy(quarters[overlap.argmax(1).numpy()] == 2).float(),
+        "any_inverted": torch.tensor(float((quarters == 2).any())),
+    }
+
+
+def one_box_each(iou: Floats, logits: Floats) -> Tensor:
+    """(boxes,) from (boxes, people): 1 for each person's best box. Second boxes are wrong, as in use."""
+    own, persons = linear_sum_assignment(np.where(iou >= 0.5, logits[:, None] + 6 * iou, -1e3), maximize=True)
+    target = torch.zeros(len(iou))
+    target[own[iou[own, persons] >= 0.5]] = 1
     return target
 
 
-class _FinderObjective(Objective):
+def fit_finder(
+    head: FinderHead, examples: Sequence[Batch], peak_lr: float, schedule: Schedule, folder: Path
+) -> Weights:
+    train(_Objective(head, peak_lr), _Batches(examples), schedule, folder, torch.device("cpu"))
+    return learned(head)
+
+
+class _Batches(Batches):
+    def __init__(self, examples: Sequence[Batch]) -> None:
+        self._examples = examples
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        return pad_inputs([self._examples[index] for index in rng.integers(len(self._examples), size=_BATCH)])
+
+
+class _Objective(Objective):
     mixed_precision = False
 
-    def __init__(self, finder: PersonClassifier, peak_lr: float) -> None:
+    def __init__(self, head: FinderHead, peak_lr: float) -> None:
         super().__init__()
-        self.finder, self._peak_lr = finder, peak_lr
+        self.head, self._peak_lr = head, peak_lr
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
-        return [torch.optim.AdamW(self.parameters(), self._peak_lr, weight_decay=0.1, fused=True)]
-
-    def upgrade(self, weights: Weights) -> Weights:
-        return FROM_VERSION_1["finder"](weights)
+        return [torch.optim.AdamW(self.parameters(), self._peak_lr, weight_decay=0.2, fused=True)]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        logits = self.finder(batch["embeddings"], batch["cues"])
-        # Two regions can be equally good for one person, and would otherwise each be given less than a half.
-        weight = logits.new_tensor(1.5)
-        return {"person": F.binary_cross_entropy_with_logits(logits, batch["target"], pos_weight=weight)}
+        verdicts, loss = self.head(batch), F.binary_cross_entropy_with_logits
+        # Of two good boxes, the one that the head prefers is right, so that it need not hedge between them.
+        pairs = zip(batch["overlap"].numpy(), verdicts.person.detach().numpy(), strict=True)
+        truth = torch.stack([one_box_each(*pair) for pair in pairs])
+        is_small = (batch["boxes"][..., 3] - batch["boxes"][..., 1]) < _SMALL
+        weights = torch.where(is_small, _MISSED_SMALL, _MISSED)
+        person = loss(verdicts.person, truth, pos_weight=weights, reduction="none")
+        inverted = loss(verdicts.inverted, batch["inverted"], reduction="none")
+        is_known = batch["is_query"] & ((truth > 0) | ~batch["in_crowd"])
+        return {
+            "person": (person * is_known).sum() / _BATCH / 4,
+            "inverted": (inverted * (batch["overlap"].amax(2) > 0.1)).sum() / _BATCH / 16,
+            "any inverted": loss(verdicts.any_inverted, batch["any_inverted"], pos_weight=torch.tensor(2.5)),
+        }

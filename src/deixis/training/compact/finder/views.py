@@ -1,19 +1,19 @@
-"""The pictures that the person classifier learns from."""
+"""The pictures that the finder's head learns from: photos as they are, and what is rare in them."""
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
-from PIL import Image
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
 from deixis.datasets.readers.coco import Instance, Photo
-from deixis.geometry import Box, Floats, areas, pairwise_iou
+from deixis.geometry import Box, Floats, areas
 from deixis.media.images import read_image
 
-_CLOSE_PAIRS, _TURNED, _FACES = 200, 70, 60  # views; each costs a pass of the detector
-_LEAST_FACE = 60  # pixels
+_LEAST_FACE = 40  # pixels
+_LEAST_LEFT = 0.25  # of someone whom a crop cuts; with less, finding them is neither right nor wrong
 
 
 class View(NamedTuple):
@@ -22,46 +22,73 @@ class View(NamedTuple):
     picture: Image.Image
     people: Floats
     crowds: Floats
+    quarters: NDArray[np.int_]
+    """How many quarter turns each person has been given."""
 
     @classmethod
     def of(cls, photo: Photo) -> Self:
         crowds = [each.box for each in photo.instances if each.crowd and each.category == "person"]
-        people = [person.box for person in photo.people]
-        return cls(read_image(photo.path), np.reshape(people, (-1, 4)), np.reshape(crowds, (-1, 4)))
+        people = np.reshape([person.box for person in photo.people], (-1, 4))
+        return cls(read_image(photo.path), people, np.reshape(crowds, (-1, 4)), np.zeros(len(people), int))
+
+    @classmethod
+    def mosaic(cls, views: Sequence[Self]) -> Self:
+        """Four views, two by two, so that their people are small and may be turned different ways."""
+        width, height = views[0].picture.size
+        canvas, people, crowds = Image.new("RGB", (2 * width, 2 * height)), [], []
+        for view, corner in zip(views, ((0, 0), (width, 0), (0, height), (width, height)), strict=True):
+            panel = ImageOps.contain(view.picture, (width, height))
+            canvas.paste(panel, corner)
+            people.append(view.people * panel.width / view.picture.width + corner * 2)
+            crowds.append(view.crowds * panel.width / view.picture.width + corner * 2)
+        return cls(canvas, np.vstack(people), np.vstack(crowds), np.hstack([view.quarters for view in views]))
 
     def cropped(self, window: Box) -> "View":
-        """Someone of whom a mere sliver is left counts as a crowd, so finding them is not wrong."""
         left, top, right, bottom = window.clipped(*self.picture.size).pixels()
         picture = self.picture.crop((left, top, right, bottom))
-        boxes = (np.vstack([self.people, self.crowds]) - (left, top) * 2).clip(0, picture.size * 2)
-        counts = (areas(boxes) > 0.15 * math.prod(picture.size)) & (np.arange(len(boxes)) < len(self.people))
-        return View(picture, boxes[counts], boxes[~counts])
-
-    def turned(self) -> "View":
-        """By a quarter, anticlockwise."""
         people, crowds = (
-            boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, self.picture.width) * 2 for boxes in self[1:]
+            (boxes - (left, top) * 2).clip(0, picture.size * 2) for boxes in (self.people, self.crowds)
         )
-        return View(self.picture.transpose(Image.Transpose.ROTATE_90), people, crowds)
+        counts = areas(people) > _LEAST_LEFT * np.minimum(areas(self.people), math.prod(picture.size))
+        return View(picture, people[counts], np.vstack([crowds, people[~counts]]), self.quarters[counts])
+
+    def mirrored(self) -> "View":
+        people, crowds = (
+            boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (self.picture.width, 0) * 2
+            for boxes in (self.people, self.crowds)
+        )
+        return View(ImageOps.mirror(self.picture), people, crowds, -self.quarters % 4)
+
+    def turned(self, quarters: int = 1) -> "View":
+        """Anticlockwise."""
+        if not quarters:
+            return self
+        people, crowds = (
+            boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, self.picture.width) * 2
+            for boxes in (self.people, self.crowds)
+        )
+        once = View(
+            self.picture.transpose(Image.Transpose.ROTATE_90), people, crowds, (self.quarters + 1) % 4
+        )
+        return once.turned(quarters - 1)
 
 
-def views_to_learn_from(usual: Sequence[Photo], everything: Sequence[Photo]) -> Iterator[View]:
-    """The usual photos, and more of what is rare in them: close pairs, people on their side, and faces."""
-    yield from map(View.of, usual)
-    paths = {photo.path for photo in usual}
-    others = [photo for photo in everything if photo.path not in paths]
-    yield from map(View.of, sorted(filter(_closeness, others), key=_closeness, reverse=True)[:_CLOSE_PAIRS])
-    for index, photo in enumerate([photo for photo in others if photo.people][-_TURNED:]):
-        yield View.of(photo).turned().turned().turned() if index % 2 else View.of(photo).turned()
-    faces = ((photo, face) for photo in others for person in photo.people if (face := _face(person)))
-    for index, (photo, face) in enumerate(islice(faces, _FACES)):
-        yield View.of(photo).cropped(face.grown(0.9 + 0.2 * (index % 5)))
-
-
-def _closeness(photo: Photo) -> float:
-    """The largest IoU between two of its prominent people."""
-    boxes = [person.box for person in photo.people if person.box.height > photo.height / 4]
-    return float(np.triu(pairwise_iou(boxes, boxes), 1).max(initial=0))
+def views_of(photos: Sequence[Photo], rng: np.random.Generator) -> Iterator[View]:
+    """Each photo as it is and in a mirror; a part of it, as a tile would be; and one of the rarer kinds."""
+    for number, photo in enumerate(photos):
+        view = View.of(photo)
+        yield from (view, view.mirrored())
+        size = np.multiply(view.picture.size, rng.uniform(0.35, 0.75, 2))
+        corner = rng.random(2) * (view.picture.size - size)
+        yield view.cropped(Box.around([corner, corner + size]))
+        if number % 3:
+            yield view.turned(2 if number % 3 == 1 else rng.choice((1, 3)))
+        if number % 3 != 1:
+            others = (View.of(photos[index]) for index in rng.integers(len(photos), size=3))
+            turns = rng.choice(4, 4, p=(0.7, 0.05, 0.2, 0.05)) * (number % 3 == 0)
+            yield View.mosaic([each.turned(own) for each, own in zip((view, *others), turns, strict=True)])
+        for face in filter(None, map(_face, photo.people[:1])):
+            yield view.cropped(face.grown(rng.uniform(0.8, 2)))
 
 
 def _face(person: Instance) -> Box | None:

@@ -14,8 +14,8 @@ from deixis.geometry import Box
 from deixis.grounding.chooser import Chooser
 from deixis.grounding.head import pad_inputs
 from deixis.grounding.judge import POPULATION, Judge
+from deixis.grounding.people_world import PeopleWorld
 from deixis.grounding.prompts import prompts_for
-from deixis.grounding.world import SeenWorld
 from deixis.media.images import read_image
 from deixis.perception import LIKELY, Networks, Perception
 from deixis.progress import tracked
@@ -78,7 +78,7 @@ def prepared_judge(data: DataFolder, networks: Networks, pictures: Sequence[Perc
         [
             torch.from_numpy(seen.embed_people(boxes))
             for seen in tracked(pictures, "embedding people")
-            if (boxes := list(seen.people.above(LIKELY))[:3])
+            if (boxes := seen.people.above(LIKELY)[:3].boxes)
         ]
     )
     judge.population.copy_(F.normalize(people.mean(1))[torch.linspace(0, len(people) - 1, POPULATION).long()])
@@ -107,25 +107,27 @@ def examples_of(scene: Scene, chooser: Chooser, judge: Judge) -> Iterator[Batch]
     seen, claims = scene
     if texts := [text for claim in claims for text in prompts_for(claim.description)]:
         seen.embed_texts(texts)  # in batches, which is quicker than one a claim
-    world = SeenWorld(seen, chooser, judge)
+    world = PeopleWorld(seen, chooser, judge)
     for index, claim in enumerate(claims):
         if claim.description.is_bare and not claim.description.places:
             continue
-        rows, features = world.features(
-            claim.description, everyone=index % 2 == 0 or claim.does_not is not None or len(claim.fits) > 1
-        )
-        fits = truth_of(claim, [seen.people.boxes[row] for row in rows])
-        present = world.people.presence[rows] >= LIKELY
-        someone = 1 if (fits == 1).any() else 0 if not claim.fits and (fits[present] == 0).all() else -1
-        yield {
-            "features": features,
-            "is_person": torch.ones(len(rows), dtype=torch.bool),
-            "fits": torch.from_numpy(fits),
-            "someone": torch.tensor(someone),
-            "fit_weight": torch.tensor(claim.weight * (1.0 if claim.is_exhaustive else 0.3)),
-            "holds_weight": torch.tensor(float(claim.weight * claim.is_exhaustive * (someone == 1))),
-            "weight": torch.tensor(float(claim.weight)),
-        }
+        everyone = index % 2 == 0 or claim.does_not is not None or len(claim.fits) > 1
+        for effort in world.efforts_for(claim.description, everyone=everyone):
+            yield _example(claim, world, *world.judge_inputs(claim.description, effort, everyone=everyone))
+
+
+def _example(claim: Claim, world: PeopleWorld, rows: list[int], inputs: Batch) -> Batch:
+    people = world.rows.table[rows]
+    fits = truth_of(claim, people.boxes)
+    is_ruled_out = not claim.fits and (fits[people.scores >= LIKELY] == 0).all()
+    someone = 1 if (fits == 1).any() else 0 if is_ruled_out else -1
+    return inputs | {
+        "fits": torch.from_numpy(fits),
+        "someone": torch.tensor(someone),
+        "fit_weight": torch.tensor(claim.weight * (1.0 if claim.is_exhaustive else 0.3)),
+        "holds_weight": torch.tensor(float(claim.weight * claim.is_exhaustive * (someone == 1))),
+        "weight": torch.tensor(float(claim.weight)),
+    }
 
 
 def fit_judge(judge: Judge, examples: Sequence[Batch], schedule: Schedule, folder: Path) -> Weights:

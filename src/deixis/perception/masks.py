@@ -1,14 +1,26 @@
-"""A mask with a piece added or taken away, at a click."""
+"""The mask of a thing in a box; and a mask with a piece added or taken away, at a click."""
 
 import numpy as np
 
 from deixis.geometry import Box
 from deixis.perception.cache import Perception
-from deixis.perception.outlines import Prompt
+from deixis.perception.outlines import Prompt, window_around
 from deixis.results import Mask, Point
 
+_MARGIN, _LOOSER = 0.16, 1.08  # of a box's size
 _WHOLE = 1600  # pixels along a picture; a larger one is outlined in windows of this size
 _LARGEST_PIECE = 0.5  # of the mask; a click at one spot means a piece, and not the whole person or wall
+
+
+def mask_of(seen: Perception, box: Box) -> Mask:
+    """What fills a detector's box. That often clips a little, so a looser box has half of the say."""
+
+    def outline() -> Mask:
+        outlining = seen.outlining(window_around(box, _MARGIN, seen.picture.size))
+        tight, loose = (outlining(Prompt(each))[0] for each in (box, box.grown(_LOOSER)))
+        return tight._replace(logits=(tight.logits + loose.logits) / 2).mask(seen.picture.size)
+
+    return seen.cached((Mask, box), outline)
 
 
 def retouched(seen: Perception, mask: Mask, point: Point, *, add: bool) -> Mask:

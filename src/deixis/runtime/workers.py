@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 _AHEAD = 2  # items begun for each lane, so that one slow item does not leave the others idle
 
 
-def in_lanes(job: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> Iterator[Result]:
+def in_workers(job: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> Iterator[Result]:
     """`map`, in order. Torch's threads are divided among the lanes for as long as it lasts."""
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(lanes, "lane", torch.set_num_threads, (max(1, threads // lanes),))

@@ -1,4 +1,4 @@
-"""A phrase's tree, evaluated over probabilities. Only the leaves need a network: a `World` gives those."""
+"""A resolved tree, evaluated over probabilities, for people and for things. A `World` gives its leaves."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -22,30 +22,35 @@ from deixis.language.tree import (
     Union,
     Writing,
 )
+from deixis.perception import LIKELY
 
 PLAUSIBLE = 0.35
 """The probability that the words fit somebody, from which they are taken to. It is under a half because
 speakers mostly name someone who is there, and the judge learned from many who did not."""
 
 _TINY = 1e-6
-_ALONG_THE_PICTURE = ("left", "right", "between", "nearest", "farthest")
-"""Relations to a thing that need its box. The networks judge the others, such as "behind the counter"."""
+_MEMBER, _COUNTED = 0.4, 0.2  # the least fit for a plural; and to make up a number that the phrase gives
+_ALIKE_FIT, _ALIKE_SIZE = 0.9, 0.7  # shares of the likeliest person's, from which another ties with them
+_JUDGED = {"oldest": "old", "youngest": "young", "darkest": "dark", "lightest": "light"}
+"""Orders that boxes do not tell, each with the word that the networks are asked about."""
 _UNREAD = 0.55
 """That someone whose number cannot be made out is the one, if the phrase has other clues to go by."""
 
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """Each array has one value for each person."""
+    """Each array has one value for each row of a world."""
 
     fit: Floats
-    """That they are a person of whom the words are true, whoever else is."""
+    """That the words are true of them, whoever else they are true of."""
     share: Floats
     """That they are the one, if exactly one is meant. It sums to 1."""
     someone: float
     """That the words fit anybody."""
     several: bool = False
     count: int | None = None
+    idle: tuple[Referent | Union, ...] = ()
+    """The exceptions that left nobody out."""
 
     @property
     def meant(self) -> Floats:
@@ -56,16 +61,16 @@ class Belief:
 
 
 class World(Protocol):
-    people: Arrangement
+    rows: Arrangement
 
     def judge(self, description: Description, *, everyone: bool) -> Belief:
-        """`everyone` says that each person's fit matters, and not only the best one's."""
+        """`everyone` says that each row's fit matters, and not only the best one's."""
 
     def reads(self, writing: Writing) -> tuple[Floats, Floats]:
-        """That each person bears this writing; and that they bear some other in its place."""
+        """That each bears this writing; and that they bear some other in its place."""
 
-    def things(self, description: Description) -> Arrangement | None:
-        """Where the things so described are; None if the words are about a person."""
+    def of_thing(self, landmark: Referent) -> "World":
+        """The world whose rows are the things that it could mean."""
 
 
 def evaluate(tree: Referent | Union | Except, world: World, earlier: Belief | None = None) -> Belief:
@@ -76,8 +81,61 @@ def evaluate(tree: Referent | Union | Except, world: World, earlier: Belief | No
         case Union(parts):
             return _union([(earlier := evaluate(part, world, earlier)) for part in parts])
         case Except(whole, excluded):
-            return _given(evaluate(whole, world), 1 - evaluate(excluded, world).meant)
+            return _without(evaluate(whole, world), whole, excluded, world)
     return _referent(tree, world, earlier)
+
+
+def chosen(
+    belief: Belief, tree: Referent | Union | Except, rows: Arrangement, *, best: bool
+) -> dict[int, float]:
+    """The rows that are given as the answer, best first, with their scores.
+
+    Several are only ever chosen among those whom "everyone" gives.
+    """
+    fit, counts = belief.fit, rows.presence >= LIKELY
+    if belief.several:
+        order = np.argsort(-fit * (rows.salience if belief.count else 1), kind="stable")
+        least = _COUNTED if belief.count and fit.max() >= _MEMBER else _MEMBER
+        given = order[:1] if best else order[(counts & (fit >= least))[order]][: belief.count]
+        return {row: float(fit[row]) for row in sorted(given.tolist(), key=lambda row: -fit[row])}
+    first = int(belief.share.argmax())
+    if belief.someone < PLAUSIBLE and not best:
+        return {}
+    tied = (
+        counts
+        & (fit >= max(LIKELY, _ALIKE_FIT * fit[first]))
+        & (rows.scale >= _ALIKE_SIZE * rows.scale[first])
+    )
+    if not best and _may_tie(tree) and tied[first] and tied.sum() > 1:
+        return {row: float(fit[row]) for row in np.argsort(-fit, kind="stable").tolist() if tied[row]}
+    return {first: belief.someone * float(belief.share[first])}
+
+
+def _may_tie(tree: Referent | Union | Except) -> bool:
+    return (
+        isinstance(tree, Referent)
+        and not (tree.ranking or tree.description.places)
+        and not any(isinstance(each, Related) for each in tree.conditions)
+    )
+
+
+def _without(
+    belief: Belief, whole: Referent | Union | Except, excluded: Referent | Union, world: World
+) -> Belief:
+    """Each exception that is plausible at all leaves out whoever it would find, or else its likeliest."""
+    members = np.zeros(len(belief.fit), bool)
+    members[list(chosen(belief, whole, world.rows, best=False))] = True
+    stays, idle, own = np.ones(len(members)), list(belief.idle), None
+    for part in excluded.parts if isinstance(excluded, Union) else (excluded,):
+        own = evaluate(part, world, own)
+        rows = list(chosen(own, part, world.rows, best=False))
+        if own.someone >= PLAUSIBLE and not (world.rows.presence[rows] >= LIKELY).any():
+            rows.append(int((own.share * world.rows.certainty).argmax()))
+        stays[rows] = 0
+        idle += [] if members[rows].any() else [part]
+    if belief.count:  # nobody else takes the place of one who is left out
+        stays *= members
+    return replace(_given(belief, stays), idle=tuple(idle))
 
 
 def _union(parts: list[Belief]) -> Belief:
@@ -92,12 +150,11 @@ def _counted(belief: Belief) -> Belief:
 
 
 def _referent(referent: Referent, world: World, earlier: Belief | None) -> Belief:
-    referent = _with_place_as_ranking(_with_things_described(referent, world))
     description, ranking = referent.description, referent.ranking
-    if ranking and world.people.measure(ranking.order) is None and ranking.order != "middlemost":
-        # "The oldest" is for the networks to judge.
-        word = {"oldest": "old", "youngest": "young", "darkest": "dark", "lightest": "light"}[ranking.order]
-        leaf = world.judge(description.with_modifier(Modifier("who is", word)), everyone=True)
+    if ranking and ranking.order in _JUDGED:
+        leaf = world.judge(
+            description.with_modifier(Modifier("who is", _JUDGED[ranking.order])), everyone=True
+        )
         belief, ranking = replace(world.judge(description, everyone=True), share=leaf.share), None
     else:
         belief = world.judge(description, everyone=referent.several or not referent.is_plain)
@@ -106,7 +163,7 @@ def _referent(referent: Referent, world: World, earlier: Belief | None) -> Belie
     belief = replace(belief, several=referent.several, count=referent.count)
     for condition in referent.conditions:
         belief = _given(belief, *_condition(condition, referent, belief, world, earlier))
-    return _ranked(belief, ranking, world.people) if ranking else belief
+    return _ranked(belief, ranking, world.rows) if ranking else belief
 
 
 def _given(belief: Belief, holds: Floats, apt: Floats | float = 1.0) -> Belief:
@@ -132,10 +189,10 @@ def _condition(
     condition: Condition, subject: Referent, so_far: Belief, world: World, earlier: Belief | None
 ) -> tuple[Floats, Floats | float]:
     """That it holds of each person, and how apt it is."""
-    people = world.people
+    rows = world.rows
     match condition:
         case Description():
-            return (world.judge(condition, everyone=True).fit / people.presence.clip(min=_TINY)).clip(
+            return (world.judge(condition, everyone=True).fit / rows.presence.clip(min=_TINY)).clip(
                 max=1
             ), 1.0
         case Referent():
@@ -151,53 +208,52 @@ def _condition(
                 bears, _UNREAD * (1 - bears_other) * (1 - bears.max()) * has_other_clues
             ), bears + 0.01
         case Row(index):
-            return _row(people, index), 1.0
+            return _row(rows, index), 1.0
         case Related("between", landmarks):
-            return _between(people, [_landmark(each, world, earlier) for each in landmarks])
+            return _between(rows, [_landmark(each, world, earlier) for each in landmarks])
         case Related():
             return _related(
                 condition,
-                people,
-                _members(so_far) * people.salience,
+                rows,
+                _members(so_far) * rows.salience,
                 *_landmark(condition.landmarks[0], world, earlier),
             )
 
 
 def _landmark(referent: Referent, world: World, earlier: Belief | None) -> tuple[Arrangement, Floats]:
     """Where it may be, and the probability of each."""
-    if (things := world.things(referent.description)) is not None:
-        return things, things.presence
-    return world.people, _counted(evaluate(referent, world, earlier)).meant
+    own = world.of_thing(referent) if referent.is_thing else world
+    return own.rows, _counted(evaluate(referent, own, earlier)).meant
 
 
 def _related(
-    related: Related, people: Arrangement, members: Floats, landmarks: Arrangement, weights: Floats
+    related: Related, rows: Arrangement, members: Floats, landmarks: Arrangement, weights: Floats
 ) -> tuple[Floats, Floats | float]:
     name = related.relation
     present, weights = min(1.0, weights.sum()), _normalised(weights)
     if name in ("nearest", "farthest"):
-        others = 1 - weights if landmarks is people else np.ones(len(members))
-        distances = (people.distances(landmarks) * weights).sum(1) * (1 if name == "farthest" else -1)
-        return present * others * at_place(distances, people.boxes, members * others, 1), 1.0
+        others = 1 - weights if landmarks is rows else np.ones(len(members))
+        distances = (rows.distances(landmarks) * weights).sum(1) * (1 if name == "farthest" else -1)
+        return present * others * at_place(distances, rows.boxes, members * others, 1), 1.0
     if name in lexicon.DEGREES:  # "taller than"
-        ours, theirs = (each.measure(lexicon.DEGREES[name]) for each in (people, landmarks))
+        ours, theirs = (each.measure(lexicon.DEGREES[name]) for each in (rows, landmarks))
         if ours is None or theirs is None:
-            return present * (1 - weights if landmarks is people else np.ones(len(members))), 1.0
+            return present * (1 - weights if landmarks is rows else np.ones(len(members))), 1.0
         return present * (sigmoid((ours[:, None] - theirs) / 0.02 - 2) * weights).sum(1), 1.0
-    holds, apt = people.relation(name, landmarks)
+    holds, apt = rows.relation(name, landmarks)
     if related.own_side:
-        mirrored = people.relation("right" if name == "left" else "left", landmarks)[0]
+        mirrored = rows.relation("right" if name == "left" else "left", landmarks)[0]
         holds = holds * (1 - landmarks.facing) + mirrored * landmarks.facing
     return present * (holds * weights).sum(1), (holds * apt * weights).sum(1) / (holds * weights).sum(1).clip(
         min=_TINY
     )
 
 
-def _between(people: Arrangement, ends: list[tuple[Arrangement, Floats]]) -> tuple[Floats, Floats]:
+def _between(rows: Arrangement, ends: list[tuple[Arrangement, Floats]]) -> tuple[Floats, Floats]:
     """One of the landmarks is on each side. There may be one phrase for both: "between the two men"."""
 
     def side(name: str, landmarks: Arrangement, weights: Floats) -> Floats:
-        holds, apt = people.relation(name, landmarks)
+        holds, apt = rows.relation(name, landmarks)
         return np.stack([(holds * weights).sum(1), (holds * apt * weights).sum(1)]).clip(max=1)
 
     first, last = ends[0], ends[-1]
@@ -207,12 +263,10 @@ def _between(people: Arrangement, ends: list[tuple[Arrangement, Floats]]) -> tup
     return holds, np.sqrt(apt / holds.clip(min=_TINY))
 
 
-def _row(people: Arrangement, index: int) -> Floats:
+def _row(rows: Arrangement, index: int) -> Floats:
     """Rows are told by the heights of heads, since a group's feet are seldom all in view."""
-    depth = (
-        -people.boxes[:, 1] / np.average(people.scale, weights=people.salience + _TINY) - 2 * people.nearness
-    )
-    line = np.sort(depth[people.salience >= people.salience.max() / 2])
+    depth = -rows.boxes[:, 1] / np.average(rows.scale, weights=rows.salience + _TINY) - 2 * rows.nearness
+    line = np.sort(depth[rows.salience >= rows.salience.max() / 2])
     gaps = np.diff(line)
     cuts = ((line[1:] + line[:-1]) / 2)[gaps >= max(0.15, 0.6 * gaps.max(initial=0))]
     edges = [-np.inf, *cuts, np.inf]
@@ -222,21 +276,21 @@ def _row(people: Arrangement, index: int) -> Floats:
     return sigmoid((depth - edges[row]) / 0.03) * sigmoid((edges[row + 1] - depth) / 0.03)
 
 
-def _ranked(belief: Belief, ranking: Ranking, people: Arrangement) -> Belief:
+def _ranked(belief: Belief, ranking: Ranking, rows: Arrangement) -> Belief:
     # Those in the background are passed over, unless the order itself leads there.
     counts_all = ranking.order in ("smallest", "farthest", "highest")
-    members = _members(belief) * (people.certainty if counts_all else people.salience)
+    members = _members(belief) * (rows.certainty if counts_all else rows.salience)
     members /= max(members.max(), _TINY)
-    values, blur = people.measure(ranking.order), 0.02
+    values, blur = rows.measure(ranking.order), 0.02
     if values is None:  # the middle: as many on each side, and failing that the nearer to the group's centre
-        sides = (np.sign(people.x[:, None] - people.x) * members).sum(1)
-        offsets = np.abs(people.x - np.average(people.x, weights=members + _TINY)) / people.size[0]
+        sides = (np.sign(rows.x[:, None] - rows.x) * members).sum(1)
+        offsets = np.abs(rows.x - np.average(rows.x, weights=members + _TINY)) / rows.size[0]
         values, blur = -np.abs(sides) - offsets, 0.05
     if not belief.several:
-        placed = members * at_place(values, people.boxes, members, ranking.rank, blur)
+        placed = members * at_place(values, rows.boxes, members, ranking.rank, blur)
     elif belief.count:
         placed = members * places_in_line(
-            values * np.sign(ranking.rank), people.boxes, members, belief.count, blur
+            values * np.sign(ranking.rank), rows.boxes, members, belief.count, blur
         ).sum(0)
     else:  # "the taller men"
         placed = members * sigmoid((values - np.average(values, weights=members + _TINY)) / blur)
@@ -244,42 +298,6 @@ def _ranked(belief: Belief, ranking: Ranking, people: Arrangement) -> Belief:
     return replace(
         belief, fit=belief.someone * placed, share=_normalised(placed + _TINY * belief.share), someone=someone
     )
-
-
-def _with_things_described(referent: Referent, world: World) -> Referent:
-    """What follows a thing is said of the person: "the man behind the counter without a hat"."""
-    description, conditions = referent.description, []
-    for condition in referent.conditions:
-        related = condition.condition if isinstance(condition, Not) else condition
-        if not isinstance(related, Related) or world.things(related.landmarks[0].description) is None:
-            conditions.append(condition)
-            continue
-        thing = related.landmarks[0]
-        conditions += thing.conditions
-        said = Modifier(related.relation, f"the {thing.description.text}")
-        if related.relation in _ALONG_THE_PICTURE:
-            conditions.append(condition)
-        elif condition is related:
-            description = description.with_modifier(said)
-        else:
-            conditions.append(Not(Description().with_modifier(said)))
-    return replace(referent, description=description, conditions=tuple(conditions))
-
-
-def _with_place_as_ranking(referent: Referent) -> Referent:
-    """ "The two on the left" and "the left one without a hat" count among those who fit the rest."""
-    description, ranking = referent.description, referent.ranking
-    orders = [lexicon.EXTREMES[place.side] for place in description.places]
-    counts = referent.count or (
-        not referent.several and any(not isinstance(each, Writing) for each in referent.conditions)
-    )
-    if ranking is None and counts and len(orders) == 1:
-        ranking = Ranking(orders[0])
-    if ranking and ranking.order in ("nearest", "farthest") and orders in (["leftmost"], ["rightmost"]):
-        ranking = replace(ranking, order=orders[0])  # "the furthest on the left"
-    if ranking and orders == [ranking.order]:
-        description = description.without_places()
-    return replace(referent, description=description, ranking=ranking)
 
 
 def _normalised(weights: Floats) -> Floats:

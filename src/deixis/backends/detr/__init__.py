@@ -1,0 +1,1 @@
+"""DETR as the person detector, with the head that is trained on top of it."""
