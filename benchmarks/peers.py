@@ -45,7 +45,9 @@ def chain(device="cpu"):
         picture = read_image(image)
         scale = min(800 / min(picture.size), 1333 / max(picture.size))
         words = torch.tensor([[101, *[2158] * len(phrase.split()), 1012, 102]])  # BERT's, a token a word
-        found = boxes(pixels(picture, *(round(scale * side) for side in picture.size)), input_ids=words.to(device))
+        found = boxes(
+            pixels(picture, *(round(scale * side) for side in picture.size)), input_ids=words.to(device)
+        )
         return found, joints(pixels(picture, 192, 256)), parts(pixels(picture, 512, 512)).logits.cpu()
 
     return whole

@@ -1,22 +1,71 @@
-"""Our own OWL-ViT, SigLIP and DINOv2 against those of `transformers`, on the real weights."""
+"""Our own DETR, OWL-ViT, SigLIP and DINOv2 against those of `transformers`, on the real weights."""
+
+import re
 
 import numpy as np
 import pytest
 import torch
-from transformers import AutoImageProcessor, AutoTokenizer, Dinov2Model, OwlViTForObjectDetection, SiglipModel
+from transformers import (
+    AutoImageProcessor,
+    AutoTokenizer,
+    DetrConfig,
+    DetrForObjectDetection,
+    Dinov2Model,
+    OwlViTForObjectDetection,
+    ResNetConfig,
+    SiglipModel,
+)
 
 from deixis import Box
+from deixis.backends.detr.detector import DETR, Detr, normalised
 from deixis.backends.dino_body.backbone import DINO, Backbone, pretrained_backbone
 from deixis.backends.dino_body.network import BodyNetwork
 from deixis.backends.owlvit.detector import OWL_VIT, OwlVit
 from deixis.backends.siglip import SIGLIP, Siglip
+from deixis.geometry import pairwise_iou
 from deixis.media.images import read_image
 from deixis.models.compact import SHIPPED
 from deixis.models.compact.weights import CompactWeights
-from deixis.runtime.weights import loaded
+from deixis.runtime.weights import loaded, read_weights
 from deixis.samples import TWO_PEOPLE
 
 pytestmark = [pytest.mark.filterwarnings("ignore:.*torchvision"), pytest.mark.slow]
+
+
+@torch.no_grad()
+def test_the_person_finder_and_what_int8_keeps_of_it():
+    picture, window, cpu = read_image(TWO_PEOPLE), Box(0, 0, 960, 480), torch.device("cpu")
+    values, detr = normalised(picture, window), Detr(cpu, torch.float32)
+    # The published configuration names timm's ResNet, which needs torchvision. This is the same network.
+    config = DetrConfig(backbone_config=ResNetConfig(out_features=["stage4"]), num_labels=91)
+    reference, (ours,) = DetrForObjectDetection(config).eval(), detr._look([values])
+    reference.load_state_dict(in_transformers_names(read_weights(DETR.fetch("model.safetensors"))))
+    expected = reference(values[None])
+    centre, size = expected.pred_boxes[0].chunk(2, 1)
+    corners = torch.cat([centre - size / 2, centre + size / 2], 1).clamp(0, 1)
+    torch.testing.assert_close(ours.logits[-1], expected.logits[0], atol=0.02, rtol=0)
+    torch.testing.assert_close(ours.boxes[-1], corners, atol=1e-3, rtol=0)
+
+    quick = Detr(cpu, torch.float32, ranges=CompactWeights.read().finder["ranges"].float())
+    exact, rounded = (each(picture, window)["boxes"][:2] for each in (detr, quick))
+    assert pairwise_iou(exact, rounded).max(1).min() > 0.9
+
+
+def in_transformers_names(published):
+    renames = {
+        r"backbone.conv_encoder.model.conv1": "backbone.model.embedder.embedder.convolution",
+        r"backbone.conv_encoder.model.bn1": "backbone.model.embedder.embedder.normalization",
+        r"conv_encoder.model.layer(\d)": lambda found: f"model.encoder.stages.{int(found[1]) - 1}.layers",
+        r"conv(\d)": lambda found: f"layer.{int(found[1]) - 1}.convolution",
+        r"bn(\d)": lambda found: f"layer.{int(found[1]) - 1}.normalization",
+        r"downsample.0": "shortcut.convolution",
+        r"downsample.1": "shortcut.normalization",
+        r"out_proj": "o_proj",
+        r"fc(\d)": r"mlp.fc\1",
+    }
+    for pattern, name in renames.items():
+        published = {re.sub(pattern, name, key): value for key, value in published.items()}
+    return published
 
 
 @torch.no_grad()

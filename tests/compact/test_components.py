@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from deixis import Box, InputError, Parts
-from deixis.perception import Detections, People, Quality
+from deixis import Box, InputError, Parts, Pose
+from deixis.media.images import read_image
+from deixis.perception import Detections, People, Perception, Quality
 from deixis.samples import COFFEE, TWO_PEOPLE
 
 ASTRONAUT, PHOTOGRAPHER = Box(18, 14, 345, 480), Box(480, 58, 790, 480)
@@ -89,3 +90,34 @@ def test_each_person_is_estimated_once_and_matches_in_one_batch(compact):
     scene.describe(pose=True)
     scene.point("the camera")
     assert set(Counter(each for batch in batches for each in batch).values()) == {1}
+
+
+@pytest.mark.answers
+@pytest.mark.parametrize(
+    "text", ["everyone", "the person on the left", "the second person from the left", None]
+)
+def test_places_ordinals_and_descriptions_never_run_the_detector_of_things(compact, monkeypatch, text):
+    monkeypatch.setattr(compact.networks.detector, "detect", lambda *_: pytest.fail("it ran"))
+    scene = compact.look(TWO_PEOPLE)
+    answer = scene.find(text, pose=True, caption=True) if text else scene.describe(ASTRONAUT)
+    assert answer.matches[0].caption
+
+
+def test_a_column_is_worked_out_only_for_the_rows_asked(compact):
+    asked = []
+
+    class Centres:
+        def estimate_poses(self, picture, boxes, quality):
+            asked.append(list(boxes))
+            return [Pose(np.array([(*box.centre, 1)] * 17)) for box in boxes]
+
+    class Two:
+        def find_people(self, perception):
+            return People.of([PHOTOGRAPHER, ASTRONAUT], [0.6, 0.9])
+
+    model = compact.with_components("mine", people=Two(), pose=Centres(), body=object())  # which cannot run
+    people = Perception(model.networks, read_image(TWO_PEOPLE)).people
+    assert (people.boxes, people.above(0.7).boxes, asked) == ([ASTRONAUT, PHOTOGRAPHER], [ASTRONAUT], [])
+    assert people[people.scores < 0.7].poses()[0]["nose"] == (*PHOTOGRAPHER.centre, 1)
+    assert len(people.poses()) == 2
+    assert asked == [[PHOTOGRAPHER], [ASTRONAUT]]

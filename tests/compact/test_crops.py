@@ -18,10 +18,10 @@ from deixis.backends.dino_body.decoding import (
 )
 from deixis.backends.dino_body.inputs import LARGE, bounds_around
 from deixis.backends.guided_filter import snap_to_edges
-from deixis.backends.owlvit.tiles import tiles_of
 from deixis.geometry import pairwise_inside
 from deixis.grounding.layout import LAYOUT_FEATURES, layout_features, mirrored_layout_features
 from deixis.perception.crops import crop, crop_box, to_picture
+from deixis.perception.tiles import tiles_of
 
 inside = st.floats(0.2, 0.8)
 boxes = st.builds(

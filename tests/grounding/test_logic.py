@@ -9,45 +9,60 @@ from hypothesis import strategies as st
 
 from deixis.anatomy import SHOULDERS
 from deixis.grounding.arrangement import Arrangement
-from deixis.grounding.logic import Belief, evaluate
-from deixis.grounding.logical import chosen
+from deixis.grounding.evaluate import Belief, chosen, evaluate
 from deixis.grounding.ranks import places_in_line
+from deixis.grounding.resolving import about_people
 from deixis.language import lexicon
 from deixis.language.phrases import parse
+from deixis.perception import Candidates, People
 
 
-def arranged(boxes):
-    boxes = np.array(boxes, float)
-    joints = np.zeros((len(boxes), 17, 3))
-    joints[:, SHOULDERS, 0], joints[:, SHOULDERS, 2] = boxes[:, [2, 0]], 1  # all face the camera
-    return Arrangement(boxes, np.full(len(boxes), 0.98), joints, (1000, 500))
+class Facing(People):
+    """All face the camera."""
+
+    def joints(self):
+        joints = np.zeros((len(self), 17, 3))
+        joints[:, SHOULDERS, 0], joints[:, SHOULDERS, 2] = self.corners[:, [2, 0]], 1
+        return joints
 
 
 class MadeUp:
     """Each person is a box and the words that are true of them."""
 
     def __init__(self, *people, dog=None):
-        self.people = arranged([box for box, _ in people])
+        boxes = np.array([box for box, _ in people], float)
+        self.rows = Arrangement(Facing(boxes, np.full(len(boxes), 0.98)), (1000, 500))
         self.facts, self.dog = [set(words.split()) | {"person"} for _, words in people], dog
 
     def judge(self, description, *, everyone):
         wanted = set(description.text.split()) - lexicon.FUNCTION_WORDS
         fit = np.array([0.97 if wanted <= facts else 0.02 for facts in self.facts])
         for place in description.places:
-            fit *= np.where((self.people.x < 500) == (place.side == "left"), 1, 0.02)
+            fit *= np.where((self.rows.x < 500) == (place.side == "left"), 1, 0.02)
         return Belief(fit, fit / fit.sum(), fit.max())
 
     def reads(self, writing):
         bears = np.array([0.95 * (writing.text in facts) for facts in self.facts])
         return bears, np.array([any(map(str.isdigit, facts)) for facts in self.facts]) * (1 - bears)
 
-    def things(self, description):
-        if description.noun not in ("dog", "cat"):
-            return None
-        found = arranged([self.dog])
-        return Arrangement(
-            found.boxes, np.array([0.9 * (description.noun == "dog")]), found.joints, found.size
-        )
+    def of_thing(self, landmark):
+        things = MadeUp((self.dog, "dog"))
+        things.rows = Arrangement(Candidates(np.array([self.dog], float), np.ones(1)), (1000, 500))
+        return things
+
+
+class Doubtful:
+    """Anyone may or may not be a person, and may or may not fit any description."""
+
+    def __init__(self, seed):
+        self._random, self._beliefs = np.random.default_rng(seed), {}
+        heights, presence = self._random.uniform(60, 400, 8), self._random.random(8) ** 0.5
+        boxes = np.array([standing(120 * place, height) for place, height in enumerate(heights, 1)])
+        self.rows = Arrangement(Facing(boxes, presence), (1000, 500))
+
+    def judge(self, description, *, everyone):
+        fit = self.rows.presence if description.is_bare else self._random.random(8) ** 3
+        return self._beliefs.setdefault(description, Belief(fit, fit / fit.sum(), fit.max()))
 
 
 def standing(x, height=300, feet=450):
@@ -67,8 +82,10 @@ LINE = MadeUp(
 
 
 def who(world, text):
-    tree = parse(text).tree
-    return sorted(chosen(evaluate(tree, world), tree, world.people, best=False))
+    tree, _ = about_people(
+        parse(text).tree, lambda said: "thing" if said.noun in ("dog", "cat") else "person"
+    )
+    return sorted(chosen(evaluate(tree, world), tree, world.rows, best=False))
 
 
 @pytest.mark.parametrize(
@@ -127,6 +144,28 @@ def who(world, text):
 )
 def test_who_is_meant(text, meant):
     assert who(LINE, text) == meant
+
+
+SEEDS = st.integers(0, 10_000)
+PLURALS = (
+    "the women", "the people in red", "everyone without a hat", "three men", "the two people on the left",
+    "everyone except the referee", "the men and the woman in red", "the people next to the boy",
+)  # fmt: skip
+
+
+@given(SEEDS, st.sampled_from(PLURALS))
+def test_a_narrower_plural_is_a_subset_of_everyone(seed, text):
+    world = Doubtful(seed)
+    assert set(who(world, text)) <= set(who(world, "everyone"))
+
+
+@given(SEEDS)
+def test_an_exception_leaves_out_whoever_it_would_find_or_says_that_it_left_out_nobody(seed):
+    world, text = Doubtful(seed), "everyone except the referee"
+    everyone, rest, referee = (set(who(world, each)) for each in ("everyone", text, "the referee"))
+    assert rest.isdisjoint(referee)
+    assert (rest < everyone) == bool(referee)
+    assert bool(evaluate(parse(text).tree, world).idle) == (rest == everyone)
 
 
 def test_rows():

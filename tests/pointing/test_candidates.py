@@ -19,4 +19,4 @@ def test_a_part_does_not_take_the_score_of_its_whole_in_other_frames():
 
 def test_a_plural_joins_things_that_stand_together_and_no_others():
     cups = np.array([[0, 0, 40, 40], [45, 0, 70, 40], [120, 0, 160, 40]], float)
-    assert _grouped(cups, np.full(3, 0.5)).boxes.tolist() == [[0, 0, 70, 40], [120, 0, 160, 40]]
+    assert _grouped(cups, np.full(3, 0.5)).corners.tolist() == [[0, 0, 70, 40], [120, 0, 160, 40]]

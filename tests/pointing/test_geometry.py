@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 
 from deixis import Box, Gesture, Pose
 from deixis.anatomy import JOINT
-from deixis.language.tree import Place
-from deixis.pointing import relations
-from deixis.pointing.gesture.arms import POINTING, facing_camera, read_gestures
+from deixis.pointing.gesture.arms import POINTING, read_gestures
 from deixis.pointing.gesture.rays import density, make_ray, miss, odds
 
 STANDING = {
@@ -85,49 +83,3 @@ def test_a_box_on_the_ray_beats_one_beside_it_and_one_behind(angle, length):
     on, beside, behind = odds(gesture, np.hstack([centres - 5, centres + 5]), SIZE)
     assert on > 20 * beside >= 20 * behind > 0
     assert miss(gesture.origin, gesture.fingertip, centres) == pytest.approx((0, 33.69, 180), abs=0.01)
-
-
-ROW = np.array([(50, 200, 90, 240), (250, 170, 320, 240), (450, 210, 480, 260)], float)
-
-
-@pytest.mark.parametrize(
-    ("kind", "rank", "anchor", "winner"),
-    [
-        ("largest", 1, None, 1),
-        ("smallest", 1, None, 2),
-        ("leftmost", 1, None, 0),
-        ("leftmost", 2, None, 1),
-        ("nearest", 1, None, 2),
-        ("darkest", 1, None, 0),
-        ("nearest", 1, (0, 100, 30, 300), 0),
-        ("tallest", 1, (0, 0, 30, 60), 1),
-    ],
-)
-def test_comparatives(kind, rank, anchor, winner):
-    anchor = anchor and np.array(anchor, float)
-    fit = relations.fit_comparative(
-        kind, rank, ROW, np.ones(3), SIZE, 0, lambda boxes: boxes[:, 0] / 600, anchor
-    )
-    assert fit.argmax() == winner
-
-
-@pytest.mark.parametrize(
-    ("relation", "anchor", "winner"),
-    [("on", (230, 235, 340, 380), 1), ("in", (430, 190, 520, 280), 2), ("under", (30, 120, 110, 180), 0),
-     ("left", (120, 200, 160, 240), 0), ("right", (380, 200, 420, 240), 2),
-     ("next to", (330, 200, 360, 240), 1)],
-)  # fmt: skip
-def test_relations(relation, anchor, winner):
-    assert relations.fit_relation(relation, ROW, np.array([anchor], float), np.ones(1), 0).argmax() == winner
-
-
-def test_left_and_right_may_be_the_speakers_own():
-    def fit(whose, facing):
-        return relations.fit_place(Place("left", whose), ROW, np.ones(3), SIZE, facing)
-
-    facing = facing_camera(pose())
-    assert fit("speaker", facing).argmax() == 2
-    assert fit("viewer", facing).argmax() == fit("speaker", 1 - facing).argmax() == 0
-    left, middle, right = fit(None, facing)
-    assert left == pytest.approx(right, abs=0.01)
-    assert left > 5 * middle

@@ -14,7 +14,7 @@ from deixis.backends.dino_body.network import BodyMaps
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.label_maps import box_around
 from deixis.media.images import read_image
-from deixis.models.compact.weights import CompactWeights
+from deixis.models.compact.weights import NETWORKS, CompactWeights
 from deixis.samples import TWO_PEOPLE
 from deixis.training.compact.body.augmentation import add_neighbours
 from deixis.training.compact.body.batches import BodyBatches
@@ -36,8 +36,9 @@ def test_tuning_changes_every_head_and_gives_a_working_model(cli, manual, small_
     manual.link("mine", small_data)
     manual.link("photo.jpg", TWO_PEOPLE)
     manual.run("train compact", "--steps", 2, "--batch-size", 4)
-    for name, tuned in vars(CompactWeights.read(tmp_path / "runs/mine")).items():
-        shipped = getattr(CompactWeights.read(), name)
+    models = CompactWeights.read(tmp_path / "runs/mine"), CompactWeights.read()
+    for name in NETWORKS:
+        tuned, shipped = (getattr(each, name) for each in models)
         is_copied = name in ("judge", "describer")  # which need more phrases than there are here
         assert all(torch.equal(tuned[key], shipped[key]) for key in shipped) == is_copied, name
     answer = json.loads(manual.run("find", "--json").out)
@@ -147,8 +148,8 @@ def test_a_resumed_body_stage_equals_an_unbroken_one(small_data, tmp_path, monke
 def test_a_turned_or_cropped_view_keeps_its_boxes_on_their_people():
     picture = Image.new("RGB", (90, 50))
     picture.paste("white", (10, 5, 40, 30))
-    view = View(picture, np.array([[10.0, 5, 40, 30]]), np.zeros((0, 4)))
-    for changed in (view.turned(), view.turned().turned(), view.cropped(Box(20, 0, 60, 20))):
+    view = View(picture, np.array([[10.0, 5, 40, 30]]), np.zeros((0, 4)), np.zeros(1, int))
+    for changed in (view.turned(), view.turned(2), view.mirrored(), view.cropped(Box(20, 0, 60, 20))):
         assert changed.people.tolist() == [list(changed.picture.getbbox())]
 
 
