@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from deixis.anatomy import JOINT
-from deixis.geometry import Box, Floats, sigmoid
+from deixis.geometry import Floats, sigmoid
 from deixis.perception import Body, Perception
 from deixis.perception.appearance import LOGIT_SCALE
+from deixis.perception.close_ups import hand_windows, hands_of
 
 WEIGHTS = Path(__file__).with_suffix(".safetensors")
 
@@ -29,7 +29,6 @@ TEXTS = {
 """The last of each names nothing. They are stored embedded, so that no caption waits for the text encoder."""
 
 _SURE = 0.6
-_WINDOW = 0.25  # half of the side of a hand's crop, in units of the person's size
 
 
 def thing_held(perception: Perception, body: Body) -> str | None:
@@ -41,26 +40,14 @@ def thing_held(perception: Perception, body: Body) -> str | None:
     return HOLDABLE[probabilities.argmax()] if probabilities.max() >= _SURE else None
 
 
-def hands_of(body: Body) -> Floats:
-    """(hands, 2): a little beyond each wrist that is seen."""
-    pose = body.pose
-    elbows, wrists = (
-        [JOINT[f"{side}_{joint}"] for side in ("left", "right")] for joint in ("elbow", "wrist")
-    )
-    beyond = 0.3 * (pose.xy[wrists] - pose.xy[elbows]) * pose.seen[elbows, None]
-    return np.asarray((pose.xy[wrists] + beyond)[pose.seen[wrists]])
-
-
 def person_cues(perception: Perception, body: Body, texts: dict[str, Floats]) -> Floats:
     """(holdable, 6), from the two crops that the rest of a caption needs anyway."""
     return np.hstack(list(_cues(perception.embed_people([body.box])[0], texts["person"])))
 
 
 def hand_cues(perception: Perception, body: Body, texts: dict[str, Floats]) -> Floats:
-    """(holdable, 3). Hands that are close together share a crop."""
-    hands, reach = hands_of(body), _WINDOW * np.sqrt(body.box.area)
-    centres = [hands.mean(0)] if np.ptp(hands, axis=0).max() < reach else list(hands)
-    crops = perception.embed_windows([Box.around([each - reach, each + reach]) for each in centres])
+    """(holdable, 3)"""
+    crops = perception.embed_windows(hand_windows(body))
     return np.asarray(_cues(crops, texts["hand"]).max(0))
 
 

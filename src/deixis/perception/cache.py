@@ -11,8 +11,9 @@ import numpy as np
 from PIL import Image
 
 from deixis.geometry import Box, Floats
-from deixis.perception.appearance import Encoder, Lettering, TextReader, in_context, singled_out, window_of
+from deixis.perception.appearance import Encoder, Lettering, TextReader
 from deixis.perception.bodies import Body, BodyModel, PoseModel, Quality, Segmenter
+from deixis.perception.close_ups import in_context, singled_out, window_of
 from deixis.perception.detections import Detections, Detector
 from deixis.perception.identity import AppearanceModel
 from deixis.perception.outlines import Outliner, Outlining

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from deixis.attributes.holding import HOLDABLE, TEXTS, hand_cues, hands_of, person_cues
+from deixis.attributes.holding import HOLDABLE, TEXTS, hand_cues, person_cues
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.coco import Photo
 from deixis.geometry import Floats, pairwise_gap
 from deixis.media.images import read_image
 from deixis.perception import Body, Networks, Perception
+from deixis.perception.close_ups import hands_of
 from deixis.progress import tracked
 from deixis.training.logistic import fit_logistic
 
