@@ -17,7 +17,7 @@ from unit import cpu_name, peak_memory, seconds
 import deixis
 from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.pointing import read_pointing
-from deixis.evaluation.pointing import Scores, has_a_large_person, score_model, score_video
+from deixis.evaluation.pointing import PointingScores, has_a_large_person, score_model, score_video
 from deixis.media.video import Frame, frame_times, read_frames
 from deixis.pointing.video.watching import FRAME_RATE
 
@@ -67,7 +67,7 @@ def gesture(model, data):
 
 
 def clips(model, data):
-    scores, at_rest = Scores(), 0
+    scores, at_rest = PointingScores(), 0
     for segment in data.segments:
         score_video(model, padded(segment.video), [segment], scores)
         frames = ((frame.time, frame.picture) for frame in rest(segment.video, 0))

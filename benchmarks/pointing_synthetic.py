@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from deixis.datasets.readers.pointing import Segment
+from deixis.datasets.readers.pointing import LabelledSegment
 from deixis.datasets.synthetic.pointing_scenes import SIDE, make_clip, make_still
 from deixis.evaluation.metrics.pointing import Attempt
-from deixis.evaluation.pointing import Scores, score_video
+from deixis.evaluation.pointing import PointingScores, score_video
 from deixis.evaluation.pointing_plot import plot_roc
 from deixis.media.video import Frame
 from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.model import YouRefIt
 from deixis.models.yourefit.modeling.architecture import choose_architecture
-from deixis.models.yourefit.people import People
+from deixis.models.yourefit.people import PoseSource
 from deixis.models.yourefit.storage import load_network
 from deixis.runtime.folders import read_manifest
 from deixis.training.yourefit.recipe import Recipe, train_yourefit
@@ -42,7 +42,7 @@ class KnownPeople:
         self.poses = {shot.picture.tobytes(): shot.poses for shot in act.shots}
 
     def read(self, picture):
-        return People(picture, self.poses[picture.tobytes()])
+        return PoseSource(picture, self.poses[picture.tobytes()])
 
 
 def recipe(name, runs):
@@ -60,7 +60,7 @@ def recipe(name, runs):
 
 
 def score_stills(model):
-    scores = Scores()
+    scores = PointingScores()
     for index in range(STILLS):
         act = make_still(
             np.random.default_rng([TEST_SEED, index]), figure=not model.locator.architecture.inpaint
@@ -73,12 +73,12 @@ def score_stills(model):
 
 
 def score_clips(model):
-    scores = Scores()
+    scores = PointingScores()
     for index in range(CLIPS):
         act = make_clip(np.random.default_rng([TEST_SEED + 1, index]))
         model.people.tell(act)
         boxes = {number: shot.box for number, shot in enumerate(act.shots) if shot.box}
-        segment = Segment(str(index), Path(), act.text, None, ((min(boxes), max(boxes)),), boxes)
+        segment = LabelledSegment(str(index), Path(), act.text, None, ((min(boxes), max(boxes)),), boxes)
         frames = (Frame(number, number / 5, shot.picture) for number, shot in enumerate(act.shots))
         score_video(model, frames, [segment], scores)
     return scores

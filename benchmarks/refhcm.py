@@ -26,7 +26,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from unit import cpu_name, peak_memory, seconds, unit
 
 from deixis.geometry import Box
-from deixis.models.refhcm.generation.decoding import Person
+from deixis.models.refhcm.generation.decoding import DecodedPerson
 from deixis.models.refhcm.generation.rules import BoxGrammar, CaptionRules, KeypointGrammar
 from deixis.models.refhcm.generation.search import beam_search, output_rows
 from deixis.models.refhcm.model import RefHCM
@@ -102,7 +102,7 @@ def jobs(model, batch):
     @torch.inference_mode()
     def parse_alone(parallel):
         """The authors' job: box and codes from the parsing prompt, with one encoder pass."""
-        people = [Person(model.look(image).patches, PHRASE) for _ in range(batch)]
+        people = [DecodedPerson(model.look(image).patches, PHRASE) for _ in range(batch)]
         prompts = network.batch([phrase_prompt(model.text, "rpar", PHRASE)] * batch)
         memory = network.remember(network.encode(torch.stack([each.patches for each in people]), prompts))
         for person, found in zip(people, beam_search(network, memory, BoxGrammar()), strict=True):
@@ -112,7 +112,7 @@ def jobs(model, batch):
 
     def caption():
         box = merge_box(BOX, image.size)
-        people = [Person(model.look(image).patches, PHRASE, box) for _ in range(batch)]
+        people = [DecodedPerson(model.look(image).patches, PHRASE, box) for _ in range(batch)]
         model.generate(people, Details(caption=True))
         return [model.dispense(person, image.size) for person in people]
 

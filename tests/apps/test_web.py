@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 from deixis import Box
 from deixis.apps.web import guard, photos
-from deixis.apps.web.desk import TabState, View
+from deixis.apps.web.desk import Display, TabState
 from deixis.apps.web.server import server_for
 from deixis.apps.web.service import Service
 from deixis.cancellation import checkpoint
@@ -131,22 +131,22 @@ def test_a_clip_that_no_browser_plays_gets_a_preview(client, browser, tmp_path):
     expect(page.locator("#clip video").first).to_have_js_property("videoWidth", 64)
 
 
-@pytest.mark.parametrize("next_work", [None, lambda _: View("new")])
+@pytest.mark.parametrize("next_work", [None, lambda _: Display("new")])
 def test_work_that_is_overtaken_stops_and_is_never_shown(next_work):
-    desk, steps = TabState(), []
+    state, steps = TabState(), []
 
     def slow(progress):
         for step in range(3):
             progress(step, 3)
             steps.append(step)
-            desk.ask(next_work, View("meanwhile"))
-        return View("old")
+            state.ask(next_work, Display("meanwhile"))
+        return Display("old")
 
-    desk.ask(slow, View())
-    desk.work(lambda *_: None)
-    assert (steps, desk.view.said) == ([0], "meanwhile")
-    desk.work(lambda *_: None)
-    assert desk.view.said == ("new" if next_work else "meanwhile")
+    state.ask(slow, Display())
+    state.work(lambda *_: None)
+    assert (steps, state.view.said) == ([0], "meanwhile")
+    state.work(lambda *_: None)
+    assert state.view.said == ("new" if next_work else "meanwhile")
 
 
 def test_eight_clients_at_once_each_get_their_own_answer(client, tmp_path):
@@ -256,11 +256,11 @@ def test_another_address_needs_a_password_and_then_every_route_does(cli, compact
 
 
 def test_a_preview_is_made_whatever_is_asked_meanwhile():
-    desk = TabState()
-    desk.open(Path("a.tiff"), lambda *_: desk.cancel() or checkpoint() or Path("preview.jpg"))
-    desk.ask(lambda _: View("opened"), View())
-    desk.work(lambda *_: None)
-    assert desk.preview == Path("preview.jpg")
+    state = TabState()
+    state.open(Path("a.tiff"), lambda *_: state.cancel() or checkpoint() or Path("preview.jpg"))
+    state.ask(lambda _: Display("opened"), Display())
+    state.work(lambda *_: None)
+    assert state.preview == Path("preview.jpg")
 
 
 def test_downloads_hold_what_they_are_named_for(compact, tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from deixis import Box, Parts
 from deixis.models.refhcm.generation.keypoint_formats import FORMATS, KeypointCodec
-from deixis.models.refhcm.generation.search import Choice, Hypothesis
+from deixis.models.refhcm.generation.search import Hypothesis, TokenChoice
 from deixis.models.refhcm.tokens.coordinates import dispense_keypoints, locate_keypoints, merge_box
 from deixis.models.refhcm.tokens.parsing import dispense_parts, framed_map
 from deixis.models.refhcm.tokens.vocabulary import CODES, EOS
@@ -27,7 +27,7 @@ def test_each_keypoint_format_keeps_to_its_grammar_and_reads_back(text, name, po
         assert tokens[place] in codec.rules.allowed(tokens[:place])
     assert codec.rules.complete(tokens)
 
-    found = codec.as_published(Hypothesis(tokens, (Choice(),) * len(tokens))).tokens
+    found = codec.as_published(Hypothesis(tokens, (TokenChoice(),) * len(tokens))).tokens
     assert dispense_keypoints(found, locate_keypoints(text, found), SIZE) == pytest.approx(np.array(points))
     assert found[:4] == box or not FORMATS[name].boxed
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from deixis.geometry import Box
 from deixis.models.refhcm.tokens import coordinates, prompts
-from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts, merge_parts, stretch
+from deixis.models.refhcm.tokens.parsing import ParsingTokens, dispense_parts, merge_parts, stretch
 from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, CODES, EOS, PIECES, UNK
 from deixis.models.refhcm.tokens.vqvae import VQVAE, VQConfig
 
@@ -99,4 +99,4 @@ def test_the_vqvae_takes_other_sizes_and_trains_throughout(levels, map_size, cod
     logits, loss = vqvae(labels)
     (torch.nn.functional.cross_entropy(logits, labels) + loss).backward()
     assert [name for name, tensor in vqvae.named_parameters() if tensor.grad is None] == []
-    assert Queries.of(config).begin not in CODES[:codebook]
+    assert ParsingTokens.of(config).begin not in CODES[:codebook]

@@ -19,7 +19,7 @@ from deixis.evaluation.metrics import paper as metrics
 from deixis.geometry import Box
 from deixis.models.refhcm.generation.decoding import (
     REFERENCE_RULES,
-    Person,
+    DecodedPerson,
     ReferenceDecoding,
     reference_parsing_rules,
 )
@@ -31,7 +31,7 @@ from deixis.models.refhcm.modeling.positions import token_buckets
 from deixis.models.refhcm.modeling.resnet import merge_image
 from deixis.models.refhcm.storage.checkpoint import read_network, read_vqvae
 from deixis.models.refhcm.tokens import coordinates, prompts
-from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts
+from deixis.models.refhcm.tokens.parsing import ParsingTokens, dispense_parts
 from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, CODES, EOS, PAD
 from deixis.results.requests import Details
 
@@ -188,7 +188,7 @@ def test_conformance_of_prompts_and_targets(reference, text, task, image):
         )
     inputs, targets = (BOS, *sequence), (*sequence, EOS)
     if task == "rpar_qpg":
-        queries = Queries.of(reference.vqvae.config)
+        queries = ParsingTokens.of(reference.vqvae.config)
         inputs, targets = queries.inputs(box), queries.targets(box, codes)
     assert list(prompt) == case["prompt_ids"]
     assert list(inputs) == case["decoder_input_ids"]
@@ -201,7 +201,7 @@ def test_conformance_of_teacher_forcing(reference, network, task, image):
     case = reference["cases"][f"{task}.{image}"]
     encoded = reference.encode(network, [image], [case["prompt_ids"]])
     close(encoded.states[0], reference.tensor(case, "encoder_out"), STATES)
-    visible = Queries.of(reference.vqvae.config).visible()[None] if task == "rpar_qpg" else None
+    visible = ParsingTokens.of(reference.vqvae.config).visible()[None] if task == "rpar_qpg" else None
     states = network.decode(network.batch([case["decoder_input_ids"]]), network.remember(encoded), visible)
     losses = token_losses(reference.check_outputs(network, states[0], case), torch.tensor(case["target_ids"]))
     assert losses.sum().item() == pytest.approx(case["loss"]["sum"], rel=1e-5)
@@ -300,7 +300,7 @@ def test_conformance_of_ngram_blocking(reference):
 def test_conformance_of_query_parallel_generation(reference, text, image, monkeypatch):
     case, network, config = reference["cases"][f"rpar_qpg.{image}"], reference.fast, reference.vqvae.config
     monkeypatch.setattr(network, "config", replace(network.config, qpg=True))
-    person = Person(reference.patches(network, image)[0], case["text"])
+    person = DecodedPerson(reference.patches(network, image)[0], case["text"])
     ReferenceDecoding(network, text).complete([person], Details(parts=True), config)
     assert list(person.box + person.codes) == case["qpg"]["ids"]
     canvas = dispense_parts(reference.vqvae, person.box, person.codes, (512, 512))
@@ -308,7 +308,7 @@ def test_conformance_of_query_parallel_generation(reference, text, image, monkey
 
     same_parsing(person.box + person.codes, case["decoded"], reference.picture(image).size)
 
-    queries = Queries.of(config)
+    queries = ParsingTokens.of(config)
     assert two_way(queries.visible(with_end=True)) == case["qpg"]["bidirectional_positions"]
     assert list(queries.inputs(person.box)) == case["qpg"]["final_decoder_input_ids"]
     inputs = network.batch([queries.inputs(person.box)])
@@ -350,7 +350,7 @@ def test_conformance_through_the_public_interface(reference):
     (match,) = scene.describe(rhrc["box"]).matches
     assert metrics.without_punctuation(match.caption).split() == rhrc["decoded"]["caption"].split()
 
-    person = Person(scene.patches, rpar["text"])
+    person = DecodedPerson(scene.patches, rpar["text"])
     model.generate([person], Details(parts=True))
     assert [*person.box, *person.codes, EOS] == rpar["beam"][0]["ids"]
 

@@ -18,7 +18,7 @@ from deixis.models.refhcm.modeling.resnet import merge_image
 from deixis.models.refhcm.storage.folder import Bundle
 from deixis.models.refhcm.tokens import prompts
 from deixis.models.refhcm.tokens.coordinates import merge_box, merge_keypoints
-from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts
+from deixis.models.refhcm.tokens.parsing import ParsingTokens, dispense_parts
 from deixis.models.refhcm.tokens.vocabulary import BOS, CODES, EOS, PAD
 from deixis.results import Answer
 
@@ -142,7 +142,7 @@ def codes_of(phrase):
 
 
 def learn_by_heart(bundle, picture, parallel):
-    text, queries = bundle.text, Queries.of(bundle.vqvae.config)
+    text, queries = bundle.text, ParsingTokens.of(bundle.vqvae.config)
     examples = []
     for phrase, (box, joints, caption) in LESSONS.items():
         bins, points = merge_box(box, picture.size), [joints.get(joint, (0, 0)) for joint in range(17)]

@@ -4,7 +4,7 @@ import torch
 from deixis.models.refhcm.generation.kernels import prepare
 from deixis.models.refhcm.modeling.network import Config, Network, Past, token_losses
 from deixis.models.refhcm.modeling.positions import PATCH_BUCKETS, SelfBias
-from deixis.models.refhcm.tokens.parsing import Queries
+from deixis.models.refhcm.tokens.parsing import ParsingTokens
 from deixis.models.refhcm.tokens.vocabulary import BINS, PAD
 from deixis.runtime.packing import HalfLinear, has_half_weights
 
@@ -57,7 +57,7 @@ def test_feeding_in_pieces_equals_feeding_at_once(new_bundle):
 @torch.no_grad()
 def test_queries_see_each_other_and_the_box_does_not_see_them(new_bundle):
     bundle = new_bundle()
-    network, queries = bundle.network, Queries.of(bundle.vqvae.config)
+    network, queries = bundle.network, ParsingTokens.of(bundle.vqvae.config)
     inputs = network.batch([queries.inputs(tuple(BINS[:4]))] * 3)
     inputs[1, -2] = inputs[2, -1] = 99  # the last query; the end
     memory = network.remember(network.encode(network.see(PIXELS[[0, 0, 0]]), PROMPTS[[0, 0, 0]]))

@@ -15,7 +15,7 @@ from deixis.models.refhcm.generation.rules import (
     KeypointGrammar,
     ReferenceRules,
 )
-from deixis.models.refhcm.generation.search import Choice, Hypothesis, beam_search
+from deixis.models.refhcm.generation.search import Hypothesis, TokenChoice, beam_search
 from deixis.models.refhcm.tokens.coordinates import locate_keypoints, merge_keypoints
 from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, CODES, EOS, PIECES
 
@@ -130,9 +130,9 @@ def test_broken_weights_give_an_error_not_an_answer(new_bundle):
 def spread_about(tokens, sigma, name_probability=1.0):
     def choice(token):
         if token not in BINS:
-            return Choice(name_probability)
+            return TokenChoice(name_probability)
         bins = (-0.5 * ((torch.arange(1000) - BINS.index(token)) / sigma) ** 2).softmax(0)
-        return Choice(bins.max().item(), bins)
+        return TokenChoice(bins.max().item(), bins)
 
     return Hypothesis(tokens, tuple(map(choice, tokens)))
 

@@ -25,7 +25,7 @@ from deixis.training.compact.body.people import THEIRS
 from deixis.training.compact.body.stage import train_body
 from deixis.training.compact.chooser.outfits import ColouredOutfit
 from deixis.training.compact.chooser.rule_phrases import RulePhrases
-from deixis.training.compact.finder.views import View
+from deixis.training.compact.finder.views import TrainingView
 from deixis.training.loop import Schedule
 
 pytestmark = pytest.mark.slow
@@ -148,7 +148,7 @@ def test_a_resumed_body_stage_equals_an_unbroken_one(small_data, tmp_path, monke
 def test_a_turned_or_cropped_view_keeps_its_boxes_on_their_people():
     picture = Image.new("RGB", (90, 50))
     picture.paste("white", (10, 5, 40, 30))
-    view = View(picture, np.array([[10.0, 5, 40, 30]]), np.zeros((0, 4)), np.zeros(1, int))
+    view = TrainingView(picture, np.array([[10.0, 5, 40, 30]]), np.zeros((0, 4)), np.zeros(1, int))
     for changed in (view.turned(), view.turned(2), view.mirrored(), view.cropped(Box(20, 0, 60, 20))):
         assert changed.people.tolist() == [list(changed.picture.getbbox())]
 

@@ -14,7 +14,7 @@ from deixis.errors import ModelError, UnsupportedError
 from deixis.evaluation.metrics.paper import keypoint_similarity
 from deixis.models.refhcm.storage.folder import Bundle
 from deixis.models.refhcm.tokens.coordinates import dispense_box, merge_box
-from deixis.models.refhcm.tokens.parsing import Queries, dispense_parts, merge_parts
+from deixis.models.refhcm.tokens.parsing import ParsingTokens, dispense_parts, merge_parts
 from deixis.models.refhcm.tokens.vocabulary import BINS, CODES, PAD, TextCodec
 from deixis.models.refhcm.tokens.vqvae import VQVAE
 from deixis.samples import TWO_PEOPLE
@@ -238,6 +238,6 @@ def test_queries_start_from_the_codebook():
     maps, table = torch.randint(20, (1, 128, 96)), network.embed_tokens.weight
     bins = table[BINS.start :].clone()
     embed_codebook(network, vqvae, maps, codes_too=True)
-    queries = Queries.of(vqvae.config).tokens
+    queries = ParsingTokens.of(vqvae.config).tokens
     assert torch.equal(table[queries.start : queries.stop], table[CODES.start + vqvae.encode(maps)[0]])
     assert torch.equal(table[BINS.start :], bins)

@@ -17,7 +17,7 @@ from deixis.datasets.synthetic.pointing_scenes import COLOURS, SHAPES, make_clip
 from deixis.models.yourefit.modeling.architecture import SIZES, VARIANTS, choose_architecture
 from deixis.models.yourefit.modeling.darknet import YOLOV3_VALUES
 from deixis.models.yourefit.modeling.saliency import SaliencyNetwork
-from deixis.models.yourefit.people import NO_POSES, People, PeopleReader
+from deixis.models.yourefit.people import NO_POSES, PeopleReader, PoseSource
 from deixis.models.yourefit.storage import load_network
 from deixis.training.yourefit.recipe import Recipe, train_yourefit
 
@@ -47,7 +47,7 @@ def small(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def nobody(monkeypatch):
     """The body network is tested elsewhere, and finds no cartoons."""
-    monkeypatch.setattr(PeopleReader, "read", lambda self, picture: People(picture, NO_POSES))
+    monkeypatch.setattr(PeopleReader, "read", lambda self, picture: PoseSource(picture, NO_POSES))
 
 
 def quick(architecture, data=None, **changes):

@@ -123,8 +123,8 @@ def answer_here(groups: Sequence[Sequence[Request]], load: Callable[[], Model]) 
     # A lane cannot be interrupted, and its answers are written only once it has made them all.
     for is_brief, run in groupby(groups, lambda group: len(group) <= _BRIEF and not is_video(group[0].image)):
         jobs = list(map(outcomes, run))
-        lanes = min(model.lanes, len(jobs))
-        yield from chain.from_iterable(in_workers(list, jobs, lanes) if is_brief and lanes > 1 else jobs)
+        workers = min(model.lanes, len(jobs))
+        yield from chain.from_iterable(in_workers(list, jobs, workers) if is_brief and workers > 1 else jobs)
 
 
 def export_batch(

@@ -38,13 +38,13 @@ _NOT_HELD = ("a hand", "an arm", "a person", "clothing", "a glove", "a table")
 _HELD_LOG_ODDS, _EXPECTED = 0.0, 0.3
 
 
-def attributes_of(seen: Perception, body: Body, describer: Describer) -> dict[str, str]:
+def attributes_of(perception: Perception, body: Body, describer: Describer) -> dict[str, str]:
     """Garments with their colours, then any of `hair`, `posture` and `holding`, then `position`."""
     facts: dict[str, str | None] = {}
     if max(body.box.width, body.box.height) >= _LEAST_HEIGHT:
-        wardrobe = Wardrobe.of(seen.picture, body)
+        wardrobe = Wardrobe.of(perception.picture, body)
         facts |= garments_of(wardrobe, outfit_of(body.parts), body.box.area / 2)
-        (embeddings,) = seen.embed_people([body.box])
+        (embeddings,) = perception.embed_people([body.box])
         tops = [top for top in PART_GROUPS["top"] if top in facts]
         if tops:  # the encoder is asked about the one that shows most
             main = max(tops, key=lambda top: wardrobe.share[GROUP[top]])
@@ -56,9 +56,9 @@ def attributes_of(seen: Perception, body: Body, describer: Describer) -> dict[st
             facts["sunglasses"] = None
         facts["hair"] = _hair(wardrobe, body)
         facts["posture"] = posture_of(body.pose)
-        facts["holding"] = thing_held(seen, body, describer.holding(embeddings))
+        facts["holding"] = thing_held(perception, body, describer.holding(embeddings))
     facts["position"] = ("left", "middle", "right")[
-        np.digitize(body.box.centre[0] / seen.picture.width, (0.38, 0.62))
+        np.digitize(body.box.centre[0] / perception.picture.width, (0.38, 0.62))
     ]
     return {name: value for name, value in facts.items() if value}
 
@@ -116,7 +116,7 @@ def posture_of(pose: Pose) -> str | None:
     return None
 
 
-def thing_held(seen: Perception, body: Body, expected: Floats) -> str | None:
+def thing_held(perception: Perception, body: Body, expected: Floats) -> str | None:
     """The likeliest portable thing that the detector sees at a hand, and that the encoder has `expected`."""
     pose, box = body.pose, body.box
     arms = [(JOINT[f"{side}_elbow"], JOINT[f"{side}_wrist"]) for side in ("left", "right")]
@@ -127,11 +127,11 @@ def thing_held(seen: Perception, body: Body, expected: Floats) -> str | None:
     ]
     if not hands:
         return None
-    regions, reach = seen.regions(), 0.05 * np.sqrt(box.area)
+    regions, reach = perception.regions(), 0.05 * np.sqrt(box.area)
     grips = [(x - reach, y - reach, x + reach, y + reach) for x, y in hands]
     at_hand = (pairwise_inside(grips, regions.boxes).max(0) > 0.15) & (areas(regions.boxes) < 1.5 * box.area)
     near = regions[at_hand]
-    log_odds = seen.score(near, (*HOLDABLE, *_NOT_HELD))
+    log_odds = perception.score(near, (*HOLDABLE, *_NOT_HELD))
     scores, kinds = log_odds.max(1), log_odds.argmax(1)
     for row in nms(near.boxes, scores, 0.6):
         if kinds[row] < len(HOLDABLE) and scores[row] >= _HELD_LOG_ODDS and expected[kinds[row]] >= _EXPECTED:

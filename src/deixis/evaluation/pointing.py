@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from deixis.datasets.readers.coco import Photo
-from deixis.datasets.readers.pointing import PointingData, Segment, Still
+from deixis.datasets.readers.pointing import LabelledSegment, PointingData, Still
 from deixis.errors import InputError
 from deixis.evaluation.metrics.pointing import (
     Attempt,
@@ -30,7 +30,7 @@ _ROUNDING = 1e-3  # seconds, in a written answer
 
 
 @dataclass
-class Scores:
+class PointingScores:
     stills: list[Attempt] = field(default_factory=list)
     refusals: list[bool] = field(default_factory=list)
     """For each still in which nobody points: whether there was no match."""
@@ -89,9 +89,9 @@ class Scores:
             self.clips.append(Attempt.of(_first_box(best), boxes[time], size))
 
 
-def score_model(model: Model, data: PointingData, *, words: bool = True) -> Scores:
+def score_model(model: Model, data: PointingData, *, words: bool = True) -> PointingScores:
     """Forced choice wherever someone points. With `words` off, the model gets no phrases."""
-    scores = Scores()
+    scores = PointingScores()
     for still in tracked(data.stills, "stills"):
         answer = model.look(still.image).point(still.text if words else None, best=still.box is not None)
         scores.add_still(
@@ -103,7 +103,12 @@ def score_model(model: Model, data: PointingData, *, words: bool = True) -> Scor
 
 
 def score_video(
-    model: Model, frames: Iterable[Frame], segments: Sequence[Segment], scores: Scores, *, words: bool = True
+    model: Model,
+    frames: Iterable[Frame],
+    segments: Sequence[LabelledSegment],
+    scores: PointingScores,
+    *,
+    words: bool = True,
 ) -> None:
     """Watch each segment on its own, in one pass over the video's sampled frames."""
     trials = [_Trial(model, segment, words) for segment in segments]
@@ -117,7 +122,7 @@ def score_video(
         scores.add_clip(trial.truths, trial.moments, trial.verdicts, trial.size)
 
 
-def score_predictions(path: Path, data: PointingData) -> Scores:
+def score_predictions(path: Path, data: PointingData) -> PointingScores:
     """Score answers as `deixis batch` writes them, by `id`. A missing or failed one counts as wrong."""
     boxes: dict[str, Box | None] = {}
     moments: dict[str, list[Moment]] = {}
@@ -134,7 +139,7 @@ def score_predictions(path: Path, data: PointingData) -> Scores:
         raise InputError("the data uses one file twice; give each of its lines an `id` for answers to repeat")
     if not boxes.keys() & ids:
         raise InputError(f"no id in {path} is one of the data's, such as {ids[0]!r}")
-    scores = Scores()
+    scores = PointingScores()
     for still in data.stills:
         if still.box is None and still.id not in boxes:
             scores.refusals.append(False)
@@ -149,7 +154,7 @@ def score_predictions(path: Path, data: PointingData) -> Scores:
 
 
 class _Trial:
-    def __init__(self, model: Model, segment: Segment, words: bool) -> None:
+    def __init__(self, model: Model, segment: LabelledSegment, words: bool) -> None:
         self.segment = segment
         self.truths: list[tuple[float, Box | None]] = []
         self.moments: list[Moment] = []
@@ -175,7 +180,7 @@ class _Trial:
         self.moments += [replace(moment, picture=None, heat=None) for moment in moments]
 
 
-def _by_video(data: PointingData) -> Iterator[tuple[Path, list[Segment]]]:
+def _by_video(data: PointingData) -> Iterator[tuple[Path, list[LabelledSegment]]]:
     videos = defaultdict(list)
     for segment in data.segments:
         videos[segment.video].append(segment)

@@ -42,7 +42,7 @@ def draw_controlnet(answer: Answer, *, xinsir: bool = False) -> Image.Image:
                 )
                 outline = np.array(cv2.ellipse2Poly(centre, axes, int(angle), 0, 360, 1))
                 cv2.fillConvexPoly(canvas, outline, [int(0.6 * channel) for channel in colour])
-        for (x, y, seen), colour in zip(joints.astype(int).tolist(), COLOURS, strict=True):
-            if seen:
+        for (x, y, visible), colour in zip(joints.astype(int).tolist(), COLOURS, strict=True):
+            if visible:
                 cv2.circle(canvas, (x, y), _RADIUS, colour, cv2.FILLED)
     return Image.fromarray(canvas)

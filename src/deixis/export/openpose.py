@@ -16,9 +16,9 @@ _FROM_COCO = [0, _NECK, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 2, 1, 4, 3]
 
 def eighteen_joints(pose: Pose) -> Floats:
     """(18, 3) in pixels. Their reader drops a joint with a confidence under 1, so it is 1 or all zeros."""
-    seen = np.append(pose.seen, pose.seen[SHOULDERS].all())
+    visible = np.append(pose.seen, pose.seen[SHOULDERS].all())
     xy = np.vstack([pose.xy, pose.xy[SHOULDERS].mean(0)])
-    return np.where(seen[:, None], np.column_stack([xy, seen]), 0)[_FROM_COCO]
+    return np.where(visible[:, None], np.column_stack([xy, visible]), 0)[_FROM_COCO]
 
 
 def to_openpose(answer: Answer) -> dict[str, Any]:

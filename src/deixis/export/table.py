@@ -53,8 +53,8 @@ def _cells(match: Match) -> Iterator[float | None]:
     yield round(match.score, 4)
     yield from (round(edge, 2) for edge in match.box)
     if match.pose:
-        for (x, y, confidence), seen in zip(match.pose.keypoints.tolist(), match.pose.seen, strict=True):
-            yield from (round(x, 2), round(y, 2)) if seen else (None, None)
+        for (x, y, confidence), visible in zip(match.pose.keypoints.tolist(), match.pose.seen, strict=True):
+            yield from (round(x, 2), round(y, 2)) if visible else (None, None)
             yield round(confidence, 3)
         yield from (angle and round(angle, 1) for angle in joint_angles(match.pose).values())
 

@@ -62,14 +62,15 @@ class Arrangement:
     @cached_property
     def x(self) -> Floats:
         """Between the box's centre and the head's, since an outstretched arm moves only the one."""
-        centre, seen = self.boxes[:, ::2].mean(1), self.joints[:, HEAD, 2]
-        head = ((self.joints[:, HEAD, 0] * seen).sum(1) + 0.01 * centre) / (seen.sum(1) + 0.01)
+        centre, visible = self.boxes[:, ::2].mean(1), self.joints[:, HEAD, 2]
+        head = ((self.joints[:, HEAD, 0] * visible).sum(1) + 0.01 * centre) / (visible.sum(1) + 0.01)
         return np.asarray((centre + head) / 2)
 
     @cached_property
     def nearness(self) -> Floats:
-        """To the camera: lower feet and a larger figure are both nearer."""
-        return np.asarray(self.boxes[:, 3] / self.size[1] / 2 + np.log(self.scale) / 8)
+        """To the camera. Lower is nearer; so is larger for people, who differ less in size than things."""
+        by_size = np.log(self.scale) / 8 if isinstance(self.table, People) else 0
+        return np.asarray(self.boxes[:, 3] / self.size[1] / 2 + by_size)
 
     @cached_property
     def facing(self) -> Floats:

@@ -39,53 +39,57 @@ _MOST = 3
 _CELLS = (24, 24)
 
 
-def things_of(seen: Perception, body: Body, names: Sequence[str]) -> dict[str, Mask] | None:
+def things_of(perception: Perception, body: Body, names: Sequence[str]) -> dict[str, Mask] | None:
     """None if none is asked for. What they do not have gets an empty mask."""
-    return {name: mask_of_thing(seen, body, name) for name in names} or None
+    return {name: mask_of_thing(perception, body, name) for name in names} or None
 
 
-def mask_of_thing(seen: Perception, body: Body, name: str) -> Mask:
+def mask_of_thing(perception: Perception, body: Body, name: str) -> Mask:
     """A garment is the part map's. Where that has none, and for anything else, the detector looks."""
     thing = thing_in(parse(f"the {name}").tree)
     noun = thing.description.noun or ""
     group = lexicon.GARMENT_WORDS.get(noun, noun if noun in _PARTS else None)
-    if group and (mask := seen.parts(body).only(*_PARTS.get(group, (group,)))).box:
+    if group and (mask := perception.parts(body).only(*_PARTS.get(group, (group,)))).box:
         return mask
-    boxes = _boxes_of(seen, body, thing.description if query_for(thing.description) else Description(name))
-    return Mask.union([mask_of(seen, box) for box in boxes], seen.picture.size)
+    boxes = _boxes_of(
+        perception, body, thing.description if query_for(thing.description) else Description(name)
+    )
+    return Mask.union([mask_of(perception, box) for box in boxes], perception.picture.size)
 
 
-def proposals(seen: Perception, person: Box, thing: Description) -> tuple[list[Box], Floats]:
+def proposals(perception: Perception, person: Box, thing: Description) -> tuple[list[Box], Floats]:
     """The few regions at a person that could be the thing, and the head's (regions, 6) inputs."""
-    (regions,) = seen.people_in([person]).nearby()
+    (regions,) = perception.people_in([person]).nearby()
     regions = regions[
         pairwise_gap(regions.boxes, person)[:, 0] <= _TOUCHING * max(person.width, person.height)
     ]
-    rows, log_odds = named_rows(seen, regions, thing, 0.1)
+    rows, log_odds = named_rows(perception, regions, thing, 0.1)
     count = min(_MOST, int((log_odds > _HOPELESS).sum()))
     if not count:
         return [], np.zeros((0, 6))
     regions = regions[rows[:count]]
     boxes = [Box(*box) for box in regions.boxes.tolist()]
-    named, *others = seen.embed_texts([f"a photo of {query_for(thing)}.", ANYONE, "a photo of a thing."])
+    named, *others = perception.embed_texts(
+        [f"a photo of {query_for(thing)}.", ANYONE, "a photo of a thing."]
+    )
     return boxes, np.column_stack(
         [
             log_odds[:count],
-            seen.log_odds_of(None, regions),
+            perception.log_odds_of(None, regions),
             pairwise_iou(boxes, person),
             np.log(areas(boxes) / person.area),
-            LOGIT_SCALE * np.einsum("bw,tw->bt", seen.embed_boxes(boxes), named - np.array(others)),
+            LOGIT_SCALE * np.einsum("bw,tw->bt", perception.embed_boxes(boxes), named - np.array(others)),
         ]
     )
 
 
-def _boxes_of(seen: Perception, body: Body, thing: Description) -> list[Box]:
-    boxes, features = proposals(seen, body.box, thing)
+def _boxes_of(perception: Perception, body: Body, thing: Description) -> list[Box]:
+    boxes, features = proposals(perception, body.box, thing)
     log_odds = features @ _head()["weight"] + _head()["bias"]
     theirs = {
         box: own
         for box, own in zip(boxes, log_odds, strict=True)
-        if own >= _THERE and _is_theirs(seen, body, box)
+        if own >= _THERE and _is_theirs(perception, body, box)
     }
     return [box for box, own in theirs.items() if own >= max(theirs.values()) - 1]
 
@@ -95,12 +99,14 @@ def _head() -> dict[str, Floats]:
     return dict(load_file(WEIGHTS))
 
 
-def _is_theirs(seen: Perception, body: Body, box: Box) -> bool:
+def _is_theirs(perception: Perception, body: Body, box: Box) -> bool:
     """It touches them, and more than it does anyone else."""
-    around = window_around(box, _TOUCHING * max(body.box.xywh[2:]) / max(box.xywh[2:]), seen.picture.size)
+    around = window_around(
+        box, _TOUCHING * max(body.box.xywh[2:]) / max(box.xywh[2:]), perception.picture.size
+    )
     if not (own := body.parts.own_in(around, _CELLS).sum()):
         return False
-    others = seen.people.above(LIKELY)
+    others = perception.people.above(LIKELY)
     near = others[
         (pairwise_iou(others.corners, body.box) < 0.5)[:, 0] & (pairwise_gap(others.corners, box) == 0)[:, 0]
     ]

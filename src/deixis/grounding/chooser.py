@@ -31,11 +31,12 @@ class Chooser:
         self._head, self._detector, self.needs_regions = head.eval(), detector, needs_regions
 
     @torch.no_grad()
-    def opinion(self, seen: Perception, words: Sequence[str], effort: Effort) -> Logits:
+    def opinion(self, perception: Perception, words: Sequence[str], effort: Effort) -> Logits:
         """A batch of two: as a phrase for one person, and as one for several."""
         uses = {"with_bodies": effort > Effort.BOXES, "with_regions": self.uses_regions(effort)}
-        evidence = seen.cached(
-            (Evidence, id(self._detector), *uses.values()), partial(Evidence.of, seen, self._detector, **uses)
+        evidence = perception.cached(
+            (Evidence, id(self._detector), *uses.values()),
+            partial(Evidence.of, perception, self._detector, **uses),
         )
         inputs = head_inputs(evidence, words, several=False)
         logits: Logits = self._head(pad_inputs([inputs, inputs | {"several": torch.tensor(1.0)}]))

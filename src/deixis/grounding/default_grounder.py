@@ -40,26 +40,26 @@ class DefaultGrounder:
             return phrase.understood
         return str(about_people(phrase.tree, partial(self._judge.head_of, embed=embed))[0])
 
-    def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
-        everyone = Choice.each_of(seen.people.above(0 if best else LIKELY))
+    def ground(self, perception: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
+        everyone = Choice.each_of(perception.people.above(0 if best else LIKELY))
         if not everyone:
             return Grounding([], "no_people")
         if isinstance(phrase.tree, Unreadable):
             return Grounding([everyone[0]._replace(score=0.0)] * best, "cannot_tell")
-        if not best and self.names_a_thing(phrase, seen.embed_texts):
+        if not best and self.names_a_thing(phrase, perception.embed_texts):
             return Grounding([], "not_a_person")
 
-        tree, has_name = about_people(phrase.tree, partial(self._judge.head_of, embed=seen.embed_texts))
-        world = PeopleWorld(seen, self._chooser, self._judge)
+        tree, has_name = about_people(phrase.tree, partial(self._judge.head_of, embed=perception.embed_texts))
+        world = PeopleWorld(perception, self._chooser, self._judge)
         belief = evaluate(tree, world)
         if isinstance(tree, Referent) and _is_loosely_meant(tree):
-            opinion = self._chooser.opinion(seen, phrase.words, max(world.effort, Effort.BODIES))
+            opinion = self._chooser.opinion(perception, phrase.words, max(world.effort, Effort.BODIES))
             whole = opinion.rank[0].softmax(0).numpy()
             share = (belief.share + _MISPARSED * world.rows.certainty) * np.sqrt(whole + _MISPARSED)
             belief = replace(belief, share=share / share.sum())
         scores = chosen(belief, tree, world.rows, best=best)
         return Grounding(
-            Choice.each_of(seen.people[list(scores)].rescored(list(scores.values()))),
+            Choice.each_of(perception.people[list(scores)].rescored(list(scores.values()))),
             "cannot_tell" if has_name else "nobody_fits",
             " ".join([str(tree), *(f"(nobody was left out as: {each})" for each in belief.idle)]),
         )

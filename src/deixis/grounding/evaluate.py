@@ -130,7 +130,7 @@ def _without(
         own = evaluate(part, world, own)
         rows = list(chosen(own, part, world.rows, best=False))
         if own.someone >= PLAUSIBLE and not (world.rows.presence[rows] >= LIKELY).any():
-            rows.append(int((own.share * world.rows.certainty).argmax()))
+            rows.append(int((own.share * (world.rows.presence >= LIKELY)).argmax()))
         stays[rows] = 0
         idle += [] if members[rows].any() else [part]
     if belief.count:  # nobody else takes the place of one who is left out

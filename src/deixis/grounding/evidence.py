@@ -79,23 +79,23 @@ class Evidence:
     @classmethod
     def of(
         cls,
-        seen: Perception,
+        perception: Perception,
         detector: EmbeddingDetector,
         *,
         with_bodies: bool = True,
         with_regions: bool = True,
     ) -> Self:
-        people = seen.people
+        people = perception.people
         table = Candidates(people.corners, people.scores)  # without its source, whose cache will hold this
         bodies = people.above(WORTH_READING).bodies(Quality.COARSE) if with_bodies else []
-        wardrobes = [Wardrobe.of(seen.picture, body) for body in bodies]  # the likeliest come first
+        wardrobes = [Wardrobe.of(perception.picture, body) for body in bodies]  # the likeliest come first
         return cls(
             detector,
-            seen.picture.size,
+            perception.picture.size,
             table,
             people.joints() if with_bodies else np.zeros((len(people), len(JOINTS), 3)),
             wardrobes + [Wardrobe.unknown()] * (len(people) - len(bodies)),
-            Regions(detector, table, seen.regions(detector)) if with_regions else None,
+            Regions(detector, table, perception.regions(detector)) if with_regions else None,
         )
 
     @cached_property

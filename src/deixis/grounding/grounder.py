@@ -36,7 +36,7 @@ class Grounding(NamedTuple):
 
 
 class Grounder(Protocol):
-    def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
+    def ground(self, perception: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
         """Those of `seen.people` who are meant; or with `best`, the likeliest alone."""
 
 

@@ -74,8 +74,8 @@ class GroundingHead(nn.Module):
         is_person = inputs["is_person"]
         words, summary = self.words(inputs["words"], inputs["is_word"])
         placed = self.layout(inputs["layout"], is_person, summary).masked_fill(~is_person, _NEVER)
-        seen = self.appearance(inputs, words)
-        rank = (self.layout_weight * placed + self.rank(seen)[..., 0]).masked_fill(~is_person, _NEVER)
+        looks = self.appearance(inputs, words)
+        rank = (self.layout_weight * placed + self.rank(looks)[..., 0]).masked_fill(~is_person, _NEVER)
 
         score = inputs["score"].logit(1e-3) / 3
         several = inputs["several"][:, None].expand_as(score)
@@ -83,9 +83,9 @@ class GroundingHead(nn.Module):
         placing = (placed - placed.amax(1, keepdim=True)).clamp(min=-8) / 4
         # With several meant, one person's fit must not depend on how many others fit too.
         cues = torch.stack([score, several, share * (1 - several), placing * several, placing], 2)
-        fit = self.fit(torch.cat([seen, cues], 2))[..., 0].masked_fill(~is_person, _NEVER)
+        fit = self.fit(torch.cat([looks, cues], 2))[..., 0].masked_fill(~is_person, _NEVER)
 
-        each = torch.cat([seen, cues, fit[..., None].detach().clamp(-6, 6) / 3], 2)
+        each = torch.cat([looks, cues, fit[..., None].detach().clamp(-6, 6) / 3], 2)
         pooled = (rank.detach().softmax(1)[..., None] * each).sum(1)
         someone = self.someone(torch.cat([pooled, score.amax(1, keepdim=True)], 1))[:, 0]
         return Logits(

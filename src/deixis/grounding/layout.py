@@ -80,11 +80,11 @@ def facing_camera(boxes: Floats, joints: Floats) -> Floats:
 
 
 def _posture(boxes: Floats, joints: Floats) -> Floats:
-    seen = joints[..., 2]
+    visible = joints[..., 2]
     centre, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(1).clip(min=1)
-    places = 3 * (joints[..., :2] - centre[:, None]) / reach[:, None, None] * seen[..., None]
+    places = 3 * (joints[..., :2] - centre[:, None]) / reach[:, None, None] * visible[..., None]
     x = places[..., 0]
-    ears = x[:, _EARS].sum(1) / seen[:, _EARS].sum(1).clip(min=1)
-    looks_right = np.tanh(10 * (x[:, _NOSE] - ears)) * seen[:, _NOSE] * seen[:, _EARS].max(1)
+    ears = x[:, _EARS].sum(1) / visible[:, _EARS].sum(1).clip(min=1)
+    looks_right = np.tanh(10 * (x[:, _NOSE] - ears)) * visible[:, _NOSE] * visible[:, _EARS].max(1)
     faces_us = 2 * facing_camera(boxes, joints) - 1
-    return np.column_stack([places.reshape(len(boxes), -1), seen, looks_right, faces_us, seen.mean(1)])
+    return np.column_stack([places.reshape(len(boxes), -1), visible, looks_right, faces_us, visible.mean(1)])

@@ -34,9 +34,14 @@ _ALIKE = 80  # percent, for writing that is partly hidden or misread
 class PeopleWorld:
     """Each description gets the least effort that settles it."""
 
-    def __init__(self, seen: Perception, chooser: Chooser, judge: Judge) -> None:
-        self._seen, self._chooser, self._judge, self._people = seen, chooser, judge, seen.people
-        self.rows = Arrangement(self._people, seen.picture.size)
+    def __init__(self, perception: Perception, chooser: Chooser, judge: Judge) -> None:
+        self._perception, self._chooser, self._judge, self._people = (
+            perception,
+            chooser,
+            judge,
+            perception.people,
+        )
+        self.rows = Arrangement(self._people, perception.picture.size)
         self.effort = Effort.BOXES
         """The most that any description has needed."""
 
@@ -58,7 +63,7 @@ class PeopleWorld:
         """Boxes alone mostly settle a place, and regions help only with words about looks."""
         if not prompts_for(description):
             return [Effort.BOXES, Effort.BODIES] if description.places and not everyone else [Effort.BODIES]
-        may_add_regions = self._seen.may_detect and not self._chooser.needs_regions
+        may_add_regions = self._perception.may_detect and not self._chooser.needs_regions
         return [Effort.BODIES, Effort.REGIONS] if may_add_regions else [Effort.BODIES]
 
     @torch.no_grad()
@@ -83,7 +88,7 @@ class PeopleWorld:
         self, description: Description, effort: Effort, *, everyone: bool
     ) -> tuple[list[int], dict[str, Tensor]]:
         """Who is worth judging, and the judge's inputs for them. The encoder sees only those."""
-        opinion = self._chooser.opinion(self._seen, description.words, effort)
+        opinion = self._chooser.opinion(self._perception, description.words, effort)
         shares, fits = opinion.rank[0].log_softmax(0), opinion.fit.clamp(-8, 8)
         worth = (shares >= shares.topk(min(_MOST_RIVALS, len(shares))).values[-1]) | (fits[1] > 0)
         worth &= shares.exp() >= _LEAST_SHARE * shares.max().exp()
@@ -100,7 +105,7 @@ class PeopleWorld:
         )
         people = embedded = torch.zeros(0, self._judge.stock.shape[1])
         if texts:
-            embedded = torch.from_numpy(self._seen.embed_texts(texts))
+            embedded = torch.from_numpy(self._perception.embed_texts(texts))
         if texts or not kinds.all():
             people = torch.from_numpy(self._people[rows].embeddings())
         else:
@@ -135,7 +140,7 @@ class PeopleWorld:
         }
 
     def of_thing(self, landmark: Referent) -> ThingWorld:
-        return ThingWorld.of(self._seen, self._seen.regions(), landmark)
+        return ThingWorld.of(self._perception, self._perception.regions(), landmark)
 
     def reads(self, writing: Writing) -> tuple[Floats, Floats]:
         """Words are only ever read. The encoder is not asked about them, since it knows famous faces."""
@@ -149,7 +154,7 @@ class PeopleWorld:
                 elif writing.text.isdigit() and found.text.isdigit() and found.text not in writing.text:
                     bears_other[row] = max(bears_other[row], found.score)
         if rows and writing.text.isdigit() and int(writing.text) < NUMBERS and bears.max() < 0.5:
-            crops = self._seen.embed_boxes([*self._people[rows], *(self._chest(row) for row in rows)])
+            crops = self._perception.embed_boxes([*self._people[rows], *(self._chest(row) for row in rows)])
             people = torch.from_numpy(crops).unflatten(0, (2, -1)).transpose(0, 1)
             guessed = self._judge.numbers_on(people)[:, int(writing.text)].numpy()
             bears[rows] = 0.85 * guessed**2 / (guessed**2 + _EVEN_GUESS**2) * (1 - 0.8 * bears_other[rows])

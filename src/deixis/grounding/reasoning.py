@@ -46,8 +46,8 @@ class Reasoner:
         """`forced` gives the one match that `best` needs, where the model chooses nobody."""
         self._chat, self._forced = chat, forced
 
-    def ground(self, seen: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
-        people = seen.people.above(LIKELY)
+    def ground(self, perception: Perception, phrase: Phrase, *, best: bool = False) -> Grounding:
+        people = perception.people.above(LIKELY)
         people = people[np.argsort(-areas(people.corners), kind="stable")[:_MOST_CANDIDATES]]
         people = people[sorted(range(len(people)), key=lambda row: people.boxes[row].centre)]
         boxes = people.boxes
@@ -57,12 +57,16 @@ class Reasoner:
                 numbers=", ".join(str(number + 1) for number in range(len(boxes))),
                 phrase=json.dumps(phrase.text, ensure_ascii=False),
             )
-            shown = data_url(numbered(seen.picture, boxes), _SENT_SIDE)
+            shown = data_url(numbered(perception.picture, boxes), _SENT_SIDE)
             numbers = numbers_in(self._chat.ask(prompt, [shown], _SCHEMA), len(boxes))
             chosen = people[[number - 1 for number in numbers or ()][: 1 if best else None]]
             choices = sorted(Choice.each_of(chosen), key=lambda choice: -choice.score)
             grounding = Grounding(choices, "cannot_tell" if numbers is None else "nobody_fits")
-        return self._forced.ground(seen, phrase, best=True) if best and not grounding.choices else grounding
+        return (
+            self._forced.ground(perception, phrase, best=True)
+            if best and not grounding.choices
+            else grounding
+        )
 
 
 def numbered(picture: Image.Image, boxes: Sequence[Box]) -> Image.Image:

@@ -14,14 +14,16 @@ _SAME_PERSON = 0.5  # IoU
 _NOTICED = 0.1  # of the largest person's area
 
 
-def referring_phrase(seen: Perception, grounder: Grounder, box: Box, attributes: Mapping[str, str]) -> str:
+def referring_phrase(
+    perception: Perception, grounder: Grounder, box: Box, attributes: Mapping[str, str]
+) -> str:
     """Speak as a listener would need: the first phrase that our own grounder takes to mean this person."""
-    others = [other for other in seen.people.above(LIKELY) if other.iou(box) < _SAME_PERSON]
+    others = [other for other in perception.people.above(LIKELY) if other.iou(box) < _SAME_PERSON]
     if not others:
         return "the person"
     found: dict[str, float] = {}
     for phrase in candidate_phrases(attributes, box, others):
-        match grounder.ground(seen.sparing(), parse(phrase)).choices:
+        match grounder.ground(perception.sparing(), parse(phrase)).choices:
             case [only] if only.box.iou(box) >= _SAME_PERSON:
                 if only.score >= _UNMISTAKABLE:
                     return phrase

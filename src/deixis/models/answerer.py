@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from deixis.media.video import is_video
-from deixis.models.interface import Model, Scene
+from deixis.models.interface import Model
+from deixis.models.scene import Scene
 from deixis.results import Answer
 from deixis.results.requests import Request
 

@@ -1,6 +1,6 @@
 """A model whose components can each be replaced: find people, choose among them, describe the chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -18,7 +18,8 @@ from deixis.language.checking import CHINESE_AND_JAPANESE, LATIN
 from deixis.language.lexicon import BELONGINGS
 from deixis.language.phrases import Phrase, parse
 from deixis.language.possessives import possessive_in
-from deixis.models.interface import Finding, Model, Scene
+from deixis.models.interface import Model
+from deixis.models.scene import Finding, Scene
 from deixis.perception import (
     LIKELY,
     AppearanceModel,
@@ -35,7 +36,7 @@ from deixis.perception import (
 )
 from deixis.perception.masks import mask_of, retouched
 from deixis.pointing.video.watching import Phrases, Watcher
-from deixis.results import Details, Mask, Match, Point, Referent
+from deixis.results import Details, Mask, Match, Point, Pointed
 
 if TYPE_CHECKING:
     from deixis.tracking.observer import Observer
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
 class Pipeline(Model):
     """What `compact` is: a few components, each of which can be replaced."""
 
-    scripts = LATIN | CHINESE_AND_JAPANESE
+    scripts: Set[str] = LATIN | CHINESE_AND_JAPANESE
 
     def __init__(
         self,
@@ -125,10 +126,10 @@ class _Scene(Scene):
 
     def __init__(self, model: Pipeline, picture: Image.Image, path: str | None) -> None:
         super().__init__(model, picture, path)
-        self._seen, self._model = Perception(model.networks, picture), model
+        self._perception, self._model = Perception(model.networks, picture), model
 
     def _find(self, phrase: Phrase, details: Details, best: bool) -> Finding:
-        ground = partial((self._model.reasoner or self._model.grounder).ground, self._seen, best=best)
+        ground = partial((self._model.reasoner or self._model.grounder).ground, self._perception, best=best)
         if (owned := possessive_in(phrase.text or "")) and self._is_thing(owned.noun):
             owners = ground(owner := parse(owned.owner))
             things = self._belongings(owners.choices, owned.thing, details)
@@ -143,35 +144,35 @@ class _Scene(Scene):
         return noun in BELONGINGS or self._model.names_a_thing(f"the {noun}")
 
     def _belongings(self, owners: Sequence[Choice], name: str, details: Details) -> list[Match]:
-        bodies, found = self._seen.bodies([owner.box for owner in owners]), []
+        bodies, found = self._perception.bodies([owner.box for owner in owners]), []
         for body, owner in zip(bodies, self._matches(owners, details), strict=True):
-            if box := (mask := mask_of_thing(self._seen, body, name)).box:
+            if box := (mask := mask_of_thing(self._perception, body, name)).box:
                 found.append(replace(owner, box=box, mask=mask, owner=owner.box))
         return found
 
     def _mask_of(self, box: Box) -> Mask:
-        return mask_of(self._seen, box)
+        return mask_of(self._perception, box)
 
     def _retouch(self, mask: Mask, point: Point, add: bool) -> Mask:
-        return retouched(self._seen, mask, point, add=add)
+        return retouched(self._perception, mask, point, add=add)
 
     def _describe(self, box: Box, details: Details) -> Match:
         return self._matches([Choice(box, 1.0)], details)[0]
 
     def _describe_everyone(self, details: Details) -> Sequence[Match]:
-        return self._matches(Choice.each_of(self._seen.people.above(LIKELY)), details)
+        return self._matches(Choice.each_of(self._perception.people.above(LIKELY)), details)
 
-    def _point(self, phrase: Phrase, best: bool) -> Referent:
+    def _point(self, phrase: Phrase, best: bool) -> Pointed:
         from deixis.pointing.pointer import means_person, point, understood_of_a_thing
 
         understood = (
             self._model._understood(phrase) if means_person(phrase) else understood_of_a_thing(phrase)
         )
-        return replace(point(self._seen, self._model.grounder, phrase, best), understood=understood)
+        return replace(point(self._perception, self._model.grounder, phrase, best), understood=understood)
 
     def _matches(self, choices: Sequence[Choice], details: Details) -> list[Match]:
         people, matches = (
-            self._seen.people_in([choice.box for choice in choices]),
+            self._perception.people_in([choice.box for choice in choices]),
             [Match(*each) for each in choices],
         )
         if details.pose:
@@ -183,9 +184,9 @@ class _Scene(Scene):
         return [self._described(*each, details) for each in zip(matches, people.bodies(), strict=True)]
 
     def _described(self, match: Match, body: Body, details: Details) -> Match:
-        match = replace(match, things=things_of(self._seen, body, details.things))
+        match = replace(match, things=things_of(self._perception, body, details.things))
         if not details.caption:
             return match
-        attributes = attributes_of(self._seen, body, self._model.describer)
-        phrase = referring_phrase(self._seen, self._model.grounder, body.box, attributes)
+        attributes = attributes_of(self._perception, body, self._model.describer)
+        phrase = referring_phrase(self._perception, self._model.grounder, body.box, attributes)
         return replace(match, caption=caption_of(attributes), attributes=attributes, phrase=phrase)

@@ -28,7 +28,7 @@ _READING_SIDES = (256, 512)  # pixels along a person: large writing is found at 
 
 
 class PersonDetector(Protocol):
-    def find_people(self, seen: "Perception") -> People:
+    def find_people(self, perception: "Perception") -> People:
         """Everyone in `seen.picture`. Its `view` and `thorough` are hints, which only save time."""
 
 

@@ -12,22 +12,22 @@ _WHOLE = 1600  # pixels along a picture; a larger one is outlined in windows of 
 _LARGEST_PIECE = 0.5  # of the mask; a click at one spot means a piece, and not the whole person or wall
 
 
-def mask_of(seen: Perception, box: Box) -> Mask:
+def mask_of(perception: Perception, box: Box) -> Mask:
     """What fills a detector's box. That often clips a little, so a looser box has half of the say."""
 
     def outline() -> Mask:
-        outlining = seen.outlining(window_around(box, _MARGIN, seen.picture.size))
+        outlining = perception.outlining(window_around(box, _MARGIN, perception.picture.size))
         tight, loose = (outlining(Prompt(each))[0] for each in (box, box.grown(_LOOSER)))
-        return tight._replace(logits=(tight.logits + loose.logits) / 2).mask(seen.picture.size)
+        return tight._replace(logits=(tight.logits + loose.logits) / 2).mask(perception.picture.size)
 
-    return seen.cached((Mask, box), outline)
+    return perception.cached((Mask, box), outline)
 
 
-def retouched(seen: Perception, mask: Mask, point: Point, *, add: bool) -> Mask:
-    size, pixels = seen.picture.size, mask.array
+def retouched(perception: Perception, mask: Mask, point: Point, *, add: bool) -> Mask:
+    size, pixels = perception.picture.size, mask.array
     pieces = [
         (each.quality, each.mask(size).array)
-        for each in seen.outlining(_window_at(point, size))(Prompt(points=[point]))
+        for each in perception.outlining(_window_at(point, size))(Prompt(points=[point]))
     ]
     changes = [(quality, piece & (~pixels if add else pixels)) for quality, piece in pieces]
     modest = [each for each in changes if 0 < each[1].sum() <= _LARGEST_PIECE * (pixels.sum() or pixels.size)]

@@ -13,8 +13,8 @@ _WHOLE = 0.5  # the share of a part's score that will do for the whole
 _TOGETHER = 1.5  # so grown, a box reaches whatever is within a quarter of its size
 
 
-def find_candidates(seen: Perception, regions: Detections, referent: Referent) -> Candidates:
-    things = named_things(seen, regions, referent.description, 0.45)
+def find_candidates(perception: Perception, regions: Detections, referent: Referent) -> Candidates:
+    things = named_things(perception, regions, referent.description, 0.45)
     if referent.several and referent.description.noun:
         return _grouped(things.corners, things.scores)
     return things.rescored(things.scores * _distinctness(things.corners, things.scores))

@@ -11,7 +11,7 @@ from deixis.perception import Candidates
 from deixis.pointing.gesture.arms import POINTING
 from deixis.pointing.gesture.rays import heat_map, odds, reach
 from deixis.pointing.words import Said
-from deixis.results import Gesture, Match, Parse, Referent
+from deixis.results import Gesture, Match, Parse, Pointed
 
 _SUREST = 0.99  # that an arm is pointing
 _WITH_WORDS = 5.0  # how many times better the odds of that are when a thing is named
@@ -45,7 +45,7 @@ def choose(
     parse: Parse,
     size: tuple[int, int],
     best: bool,
-) -> Referent:
+) -> Pointed:
     """`each_odds` has `gesture_odds` for each gesture."""
     words = said.weights
     scores = np.minimum([gesture.score for gesture in gestures], _SUREST)
@@ -76,4 +76,4 @@ def choose(
             if probabilities[row] >= least and candidates.scores[row] >= PRESENT
         ]
     matches = tuple(Match(candidates.boxes[row], float(probabilities[row])) for row in rows)
-    return Referent(matches, gesture, heat_map(gesture, size) if gesture else None)
+    return Pointed(matches, gesture, heat_map(gesture, size) if gesture else None)

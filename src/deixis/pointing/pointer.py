@@ -23,7 +23,7 @@ from deixis.pointing.choosing import choose, gesture_odds, is_own
 from deixis.pointing.gesture.arms import POINTING
 from deixis.pointing.gesture.reading import gestures_in
 from deixis.pointing.words import Said, weigh_words
-from deixis.results import Gesture, Referent
+from deixis.results import Gesture, Pointed
 
 _SURE = 0.5
 _CLOSER = 0.45  # a closer window's side, as a share of the picture's longer one
@@ -31,12 +31,14 @@ _MOST_WINDOWS = 2
 _ON_SOMEONE = 0.1  # how much less often a thing on a person is meant than the person
 
 
-def point(seen: Perception, grounder: Grounder, phrase: Phrase, best: bool) -> Referent:
+def point(perception: Perception, grounder: Grounder, phrase: Phrase, best: bool) -> Pointed:
     """What is pointed at in a still picture. Where several people point, each one's target is a match."""
-    found = gestures_in(seen)
+    found = gestures_in(perception)
 
-    def resolve(gestures: Sequence[Gesture]) -> Referent:
-        return Act(seen, grounder, found.people, [[gesture] for gesture in gestures], phrase).resolve(best)
+    def resolve(gestures: Sequence[Gesture]) -> Pointed:
+        return Act(perception, grounder, found.people, [[gesture] for gesture in gestures], phrase).resolve(
+            best
+        )
 
     pointers = {
         each.person: each
@@ -56,7 +58,7 @@ def point(seen: Perception, grounder: Grounder, phrase: Phrase, best: bool) -> R
     ]
     targets = [own.matches[0] for own in each_ones if own.matches]
     distinct = nms([each.box for each in targets], [each.score for each in targets], 0.5)
-    return Referent(
+    return Pointed(
         tuple(targets[row] for row in distinct), gestures[0], each_ones[0].heat, tuple(gestures[1:])
     )
 
@@ -74,9 +76,9 @@ def understood_of_a_thing(phrase: Phrase) -> str:
     )
 
 
-def proposals(seen: Perception, gesture: Gesture | None) -> Floats:
+def proposals(perception: Perception, gesture: Gesture | None) -> Floats:
     """(n, 4) boxes of things of any kind, likeliest first, without the one who makes the gesture."""
-    boxes = find_candidates(seen, seen.regions(), tree.Referent()).corners
+    boxes = find_candidates(perception, perception.regions(), tree.Referent()).corners
     return boxes if gesture is None else boxes[~is_own(gesture, boxes)]
 
 
@@ -84,7 +86,7 @@ def proposals(seen: Perception, gesture: Gesture | None) -> Floats:
 class Act:
     """One act of pointing."""
 
-    seen: Perception
+    perception: Perception
     """The picture in which the answer is wanted."""
     grounder: Grounder
     """For when the phrase means a person."""
@@ -95,41 +97,43 @@ class Act:
     others: Sequence[Perception] = ()
     """Other held frames, whose detections are averaged in."""
 
-    def resolve(self, best: bool) -> Referent:
+    def resolve(self, best: bool) -> Pointed:
         """Choose among the things seen, and look closer along the ray while the choice is doubtful."""
         if isinstance(self.phrase.tree, tree.Unreadable) and not best:
-            return Referent()
+            return Pointed()
         windows: list[Box] = []
         referent = self._weigh(windows, best)
         if referent.gesture is not None and not means_person(self.phrase):
-            for window in windows_along(referent.gesture, self.seen.picture.size):
-                if _settled(referent, self.seen, looked_closer=bool(windows)):
+            for window in windows_along(referent.gesture, self.perception.picture.size):
+                if _settled(referent, self.perception, looked_closer=bool(windows)):
                     break
                 windows.append(window)
                 referent = self._weigh(windows, best)
         return referent
 
     def _candidates(self, windows: Sequence[Box]) -> tuple[Candidates, Said]:
-        seen, thing = self.seen, thing_in(self.phrase.tree)
+        perception, thing = self.perception, thing_in(self.phrase.tree)
         if means_person(self.phrase):
-            people = _people_who_fit(seen, self.grounder, self.phrase)
+            people = _people_who_fit(perception, self.grounder, self.phrase)
             return people, Said(people.scores)
-        regions = Detections.join([seen.regions(), *(_closer(seen, window) for window in windows)])
-        things = find_candidates(seen, regions, thing)
+        regions = Detections.join(
+            [perception.regions(), *(_closer(perception, window) for window in windows)]
+        )
+        things = find_candidates(perception, regions, thing)
         if not len(things):
             return things, Said(things.scores)
         if not self.phrase.parse.description:
-            things = _with_whole_people(things, seen)
+            things = _with_whole_people(things, perception)
         if self.others:
             things = _averaged(things, [find_candidates(each, each.regions(), thing) for each in self.others])
         facing = _facing(self.people, [arm[0] for arm in self.arms])
-        return things, weigh_words(seen, regions, things, self.phrase.tree, facing)
+        return things, weigh_words(perception, regions, things, self.phrase.tree, facing)
 
-    def _weigh(self, windows: Sequence[Box], best: bool) -> Referent:
+    def _weigh(self, windows: Sequence[Box], best: bool) -> Pointed:
         candidates, said = self._candidates(windows)
         if not len(candidates):
-            return Referent()
-        gestures, parse, size = [arm[0] for arm in self.arms], self.phrase.parse, self.seen.picture.size
+            return Pointed()
+        gestures, parse, size = [arm[0] for arm in self.arms], self.phrase.parse, self.perception.picture.size
         # Frames of one hold share their errors, so their logarithms are averaged, not added.
         each_odds = [
             np.exp(np.log([gesture_odds(each, candidates.corners, size) for each in arm]).mean(0))
@@ -138,17 +142,19 @@ class Act:
         return choose(candidates, said, gestures, each_odds, parse, size, best)
 
 
-def _people_who_fit(seen: Perception, grounder: Grounder, phrase: Phrase) -> Candidates:
+def _people_who_fit(perception: Perception, grounder: Grounder, phrase: Phrase) -> Candidates:
     """All who fit the words, since it is for the gesture to choose among them."""
     said = phrase.tree
     if isinstance(said, tree.Referent) and not said.ranking and not said.description.places:
         phrase = replace(phrase, tree=replace(said, several=True))
-    return seen.people.rescored(grounder.ground(seen, phrase).scores_of(seen.people).clip(min=PRESENT / 4))
+    return perception.people.rescored(
+        grounder.ground(perception, phrase).scores_of(perception.people).clip(min=PRESENT / 4)
+    )
 
 
-def _with_whole_people(things: Candidates, seen: Perception) -> Candidates:
+def _with_whole_people(things: Candidates, perception: Perception) -> Candidates:
     """With no words, pointing at someone's shirt means them."""
-    people = seen.people.above(LIKELY)
+    people = perception.people.above(LIKELY)
     apart = pairwise_inside(things.corners, people.corners).max(1, initial=0) < 0.9
     return Candidates(
         np.vstack([people.corners, things.corners]),
@@ -156,10 +162,10 @@ def _with_whole_people(things: Candidates, seen: Perception) -> Candidates:
     )
 
 
-def _closer(seen: Perception, window: Box) -> Detections:
+def _closer(perception: Perception, window: Box) -> Detections:
     """The regions of a window, without those that its edges cut through."""
-    regions = seen.detections(window)
-    return regions[whole_in(regions.boxes, window, seen.view)]
+    regions = perception.detections(window)
+    return regions[whole_in(regions.boxes, window, perception.view)]
 
 
 def windows_along(gesture: Gesture, size: tuple[int, int]) -> list[Box]:
@@ -178,13 +184,13 @@ def windows_along(gesture: Gesture, size: tuple[int, int]) -> list[Box]:
     return windows
 
 
-def _settled(referent: Referent, seen: Perception, *, looked_closer: bool) -> bool:
+def _settled(referent: Pointed, perception: Perception, *, looked_closer: bool) -> bool:
     """Whether the best match is sure, lies where the gesture puts it, and was large enough to see well."""
     if not referent.matches or referent.gesture is None:
         return False
-    match, size = referent.matches[0], seen.picture.size
+    match, size = referent.matches[0], perception.picture.size
     on_ray = gesture_odds(referent.gesture, np.array([match.box]), size)[0] > 1
-    large = match.box.area > seen.smallest**2 * math.prod(size)
+    large = match.box.area > perception.smallest**2 * math.prod(size)
     return bool(match.score >= _SURE and on_ray and (large or looked_closer))
 
 

@@ -4,7 +4,7 @@ from deixis.results.answers import ANSWER_VERSION, REASONS, Answer, FrameAnswer,
 from deixis.results.gestures import Gesture, Point, Ray
 from deixis.results.matches import SEEN, SURE, Match, Pose
 from deixis.results.parses import Parse, Relation
-from deixis.results.pointing import ClipAnswer, Moment, PointAnswer, Referent
+from deixis.results.pointing import ClipAnswer, Moment, PointAnswer, Pointed
 from deixis.results.regions import Mask, Parts, overlaid
 from deixis.results.requests import Details
 
@@ -25,10 +25,10 @@ __all__ = [
     "Parts",
     "Point",
     "PointAnswer",
+    "Pointed",
     "Pose",
     "Ray",
     "Reason",
-    "Referent",
     "Relation",
     "overlaid",
 ]

@@ -15,7 +15,7 @@ from deixis.results.parses import Parse
 
 
 @dataclass(frozen=True)
-class Referent:
+class Pointed:
     """What a model makes of one act of pointing."""
 
     matches: tuple[Match, ...] = ()

@@ -25,6 +25,6 @@ class Placement(NamedTuple):
         return cls(place, dtype, precision == "auto" and dtype == torch.float32 and has_int8(place))
 
     @property
-    def lanes(self) -> int:
+    def workers(self) -> int:
         """How many pictures are best worked on at once."""
         return _MOST_WORKERS if shares_passes(self.device) else min(_MOST_WORKERS, torch.get_num_threads())

@@ -61,17 +61,19 @@ def _answers(
     shot, steadiers = 0, defaultdict[int, SteadyParts](SteadyParts)
     for step in steps:
         frame, matches = step.frame, []
-        wanted = {track.id: track for track in step.seen if track.id}
+        wanted = {track.id: track for track in step.observations if track.id}
         shot += step.warp is None
         for gone in [name for name in steadiers if step.warp is None or name not in wanted]:
             del steadiers[gone]
         for name, track in sorted(wanted.items()):
-            seen = step.seen[track]
-            score = track.score * track.gallery.similarity(seen.appearance)
-            match = Match(seen.box, score, seen.body.pose if details.pose else None, id=name)
+            observation = step.observations[track]
+            score = track.score * track.gallery.similarity(observation.appearance)
+            match = Match(observation.box, score, observation.body.pose if details.pose else None, id=name)
             if details.parts or details.things:
-                parts = steadiers[name](frame.picture, seen.body.parts, frame.time)
-                match = observer.outlined(frame.picture, match, replace(seen.body, parts=parts), details)
+                parts = steadiers[name](frame.picture, observation.body.parts, frame.time)
+                match = observer.outlined(
+                    frame.picture, match, replace(observation.body, parts=parts), details
+                )
             matches.append(match)
         width, height = frame.picture.size
         own = replace(

@@ -60,12 +60,15 @@ def associate(
         if track.id and not found.get(track) and not track.in_sight:
             # Someone who has a track of their own may still be them, unless the two were once seen apart.
             taken = [
-                seen
-                for other, seen in found.items()
-                if seen and (other.id or (other in track.others and not _bears_number(track, seen)))
+                observation
+                for other, observation in found.items()
+                if observation
+                and (other.id or (other in track.others and not _bears_number(track, observation)))
             ]
             if again := _recognised(track, [each for each in people if each not in taken], time):
-                found = {other: seen for other, seen in found.items() if seen is not again} | {track: again}
+                found = {
+                    other: observation for other, observation in found.items() if observation is not again
+                } | {track: again}
     return found | _by_elimination(
         [each for each in placed if each not in found],
         [each for each in people if each not in found.values()],
@@ -100,30 +103,35 @@ def confirmed(
         track: track.motion.expected(time) for track in everyone if track.motion and track not in placed
     }
 
-    def is_them(track: Track, seen: Observation) -> bool:
+    def is_them(track: Track, observation: Observation) -> bool:
         assert track.motion is not None
-        own, owners = track.gallery.similarity(seen.appearance), _owners(seen, {track, *everyone}, time)
-        if seen.score < _PRESENT or (
+        own, owners = (
+            track.gallery.similarity(observation.appearance),
+            _owners(observation, {track, *everyone}, time),
+        )
+        if observation.score < _PRESENT or (
             track.misses and own < MIN_SIMILARITY_UNBROKEN
         ):  # or it could drift onto a tree
             return False
         if owners == [track]:
-            return track.similarity(seen.appearance) >= MIN_SIMILARITY_UNBROKEN
+            return track.similarity(observation.appearance) >= MIN_SIMILARITY_UNBROKEN
         if track not in owners and (track.has_trail or any(map(track.is_not, owners))):
             return False
-        near = [other for other, box in expected.items() if box.iou(seen.box) > 0.3]
+        near = [other for other, box in expected.items() if box.iou(observation.box) > 0.3]
         rivals = [other for other in near if other in track.others]
         rivals += [
-            other for other, theirs in placed.items() if track.is_not(other) and _is_one_body(seen, theirs)
+            other
+            for other, theirs in placed.items()
+            if track.is_not(other) and _is_one_body(observation, theirs)
         ]
         return (
-            track.motion.gating_distance(seen.box, time) < FAR
-            and track.similarity(seen.appearance)
+            track.motion.gating_distance(observation.box, time) < FAR
+            and track.similarity(observation.appearance)
             >= (MIN_SIMILARITY_FOLLOWED if near else MIN_SIMILARITY_UNBROKEN)
-            and all(own >= other.gallery.similarity(seen.appearance) + _CLEARLY for other in rivals)
+            and all(own >= other.gallery.similarity(observation.appearance) + _CLEARLY for other in rivals)
         )
 
-    return {track: seen for track, seen in followed.items() if is_them(track, seen)}
+    return {track: observation for track, observation in followed.items() if is_them(track, observation)}
 
 
 def _owners(person: Observation, tracks: Iterable[Track], time: float) -> list[Track]:

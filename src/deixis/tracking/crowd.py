@@ -38,7 +38,7 @@ class Step:
     frame: Frame
     warp: Floats | None
     """The camera's, from the frame before. None if this one begins a shot."""
-    seen: dict[Track, Observation] = field(default_factory=dict)
+    observations: dict[Track, Observation] = field(default_factory=dict)
 
 
 class TrackSet:
@@ -68,9 +68,12 @@ class TrackSet:
         rest = [track for track in self.tracks if track is not self._picked]
         for track in rest:  # those of `introduce` are known by their looks alone
             track.motion = None
-        step.seen = {self._picked: pick.person, **{Track(each, frame.time): each for each in pick.others}}
-        self.tracks = [*rest, *step.seen]
-        self._learn(frame, step.seen)
+        step.observations = {
+            self._picked: pick.person,
+            **{Track(each, frame.time): each for each in pick.others},
+        }
+        self.tracks = [*rest, *step.observations]
+        self._learn(frame, step.observations)
         self._searched = frame.time, frame.number
         return step
 
@@ -80,14 +83,16 @@ class TrackSet:
         is_due = may_search and (step.warp is None or self._is_search_due(frame))
         if is_due:
             self._search(step)
-        waiting = [track for track in in_sight if track.in_sight and track not in step.seen]
-        found = follow(self._observer, frame, waiting, self.tracks, step.seen)
+        waiting = [track for track in in_sight if track.in_sight and track not in step.observations]
+        found = follow(self._observer, frame, waiting, self.tracks, step.observations)
         for track in waiting:
             track.in_sight = track in found and track.misses < _MOST_MISSES
             if track.in_sight:
                 track.followed(found[track], frame.time)
-                step.seen[track] = found[track]
-        spent = {track: step.seen[track] for track in waiting if track.in_sight and not track.has_trail}
+                step.observations[track] = found[track]
+        spent = {
+            track: step.observations[track] for track in waiting if track.in_sight and not track.has_trail
+        }
         for track in self._in_the_clear(spent, frame.time):
             track.mark(frame.picture, spent[track])
         has_lost_one = not all(track.in_sight for track in waiting)
@@ -102,7 +107,7 @@ class TrackSet:
 
     def finish(self, last: Step) -> None:
         """The video has ended. Look once more for whoever has come since the last search."""
-        is_anyone_missing = any(track.id and track not in last.seen for track in self.tracks)
+        is_anyone_missing = any(track.id and track not in last.observations for track in self.tracks)
         if (is_anyone_missing or (self._admission and self._admission.is_open)) and self._searched[
             1
         ] != last.frame.number:
@@ -169,7 +174,7 @@ class TrackSet:
                 self._forget_places([track, *(other for other in track.others if not other.id)])
             track.checks = max(0, track.checks - 1)
         found = associate(self.tracks, search.people, time, frame.picture.size)
-        detected = {track: seen for track, seen in found.items() if seen}
+        detected = {track: observation for track, observation in found.items() if observation}
         for track in self.tracks:
             if track in detected:
                 track.detected(detected[track], time)
@@ -178,7 +183,7 @@ class TrackSet:
                 is_in_doubt = track in found and not track.has_trail
                 track.in_sight &= track.id is not None and not is_in_doubt
         # Someone who is unclaimed may be one of those in doubt, or a second box on a person who is known.
-        claimed = [each.box for each in (*detected.values(), *step.seen.values())]
+        claimed = [each.box for each in (*detected.values(), *step.observations.values())]
         claimed += [
             track.motion.expected(time)
             for track in self.tracks
@@ -188,27 +193,29 @@ class TrackSet:
             if person.score >= _NEWCOMER and all(person.box.iou(box) < 0.4 for box in claimed):
                 detected[newcomer := Track(person, time)] = person
                 self.tracks.append(newcomer)
-        step.seen |= detected
+        step.observations |= detected
         self._learn(frame, detected)
         if self._admission:
             self._admission.consider(detected, search, is_first=step.warp is None)
         self._forget_the_oldest()
 
-    def _learn(self, frame: Frame, seen: Mapping[Track, Observation]) -> None:
-        _note_apart(seen)
-        clear = set(self._in_the_clear(seen, frame.time))
+    def _learn(self, frame: Frame, observations: Mapping[Track, Observation]) -> None:
+        _note_apart(observations)
+        clear = set(self._in_the_clear(observations, frame.time))
         for track in self.tracks:
             if track in clear:
-                track.remember(seen[track])
-                track.mark(frame.picture, seen[track])
+                track.remember(observations[track])
+                track.mark(frame.picture, observations[track])
             else:
                 track.doubt()
 
-    def _in_the_clear(self, seen: Mapping[Track, Observation], time: float) -> Iterator[Track]:
+    def _in_the_clear(self, observations: Mapping[Track, Observation], time: float) -> Iterator[Track]:
         """Those who overlap nobody else, whether seen or hidden, and so have none of their pixels."""
         boxes = {track: track.motion.expected(time) for track in self.tracks if track.motion}
-        for track, own in seen.items():
-            others = [boxes[each] for each in boxes.keys() - {track} if each in seen or track.is_not(each)]
+        for track, own in observations.items():
+            others = [
+                boxes[each] for each in boxes.keys() - {track} if each in observations or track.is_not(each)
+            ]
             if pairwise_inside(own.box, others).max(initial=0) < _APART:
                 yield track
 
@@ -228,9 +235,9 @@ class TrackSet:
         return Box.around([corner, corner + sides]).clipped(*frame.picture.size)
 
 
-def _note_apart(seen: Mapping[Track, Observation]) -> None:
+def _note_apart(observations: Mapping[Track, Observation]) -> None:
     """Two who overlap may yet be one person."""
-    tracks, boxes = list(seen), [each.box for each in seen.values()]
+    tracks, boxes = list(observations), [each.box for each in observations.values()]
     shared = pairwise_inside(boxes, boxes)
     for first, second in combinations(range(len(tracks)), 2):
         if max(shared[first, second], shared[second, first]) < _APART:
@@ -250,11 +257,13 @@ def follow(
     for track in tracks:
         if track.motion and (box := track.motion.expected(frame.time)).clipped(*size).area > box.area / 4:
             boxes[track] = box.clipped(*size)
-    seen = dict(zip(boxes, observer.follow(frame.picture, list(boxes.values())), strict=True))
+    observations = dict(zip(boxes, observer.follow(frame.picture, list(boxes.values())), strict=True))
     # Whoever was partly outside what was read is read again.
     astray = {
-        track: each.box for track, each in seen.items() if each.score and each.box.iou(boxes[track]) < 0.5
+        track: each.box
+        for track, each in observations.items()
+        if each.score and each.box.iou(boxes[track]) < 0.5
     }
-    seen |= zip(astray, observer.follow(frame.picture, list(astray.values())), strict=True)
-    steady = {track: track.steadied(each, frame.time, size) for track, each in seen.items()}
+    observations |= zip(astray, observer.follow(frame.picture, list(astray.values())), strict=True)
+    steady = {track: track.steadied(each, frame.time, size) for track, each in observations.items()}
     return confirmed(steady, known, everyone, frame.time)

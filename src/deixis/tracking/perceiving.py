@@ -29,15 +29,15 @@ class PerceivingObserver:
         self._appearance = networks.appearance or ColoursAndFeatures()
 
     def search(self, picture: Image.Image, view: Box | None) -> Search:
-        seen = Perception(self._networks, picture, view=view, thorough=view is None)
-        found, people = seen.people.above(_SOMEONE)[:_MOST_PEOPLE], []
-        for (box, score), person in zip(found.items(), self._followed(seen, found.boxes), strict=True):
+        perception = Perception(self._networks, picture, view=view, thorough=view is None)
+        found, people = perception.people.above(_SOMEONE)[:_MOST_PEOPLE], []
+        for (box, score), person in zip(found.items(), self._followed(perception, found.boxes), strict=True):
             crop = Crop.of(picture, person.body, _READING_SIDE) if box.height >= _LEGIBLE else None
             number = crop and cache(partial(_number_in, crop, self._networks.reader))
             people.append(replace(person, box=box, score=score, number=number))
 
         def fits(phrase: str) -> list[float]:
-            return list(map(float, self._grounder.ground(seen, parse(phrase)).scores_of(found)))
+            return list(map(float, self._grounder.ground(perception, parse(phrase)).scores_of(found)))
 
         return Search(people, fits)
 
@@ -45,16 +45,16 @@ class PerceivingObserver:
         return self._followed(Perception(self._networks, picture), boxes)
 
     def outlined(self, picture: Image.Image, match: Match, body: Body, details: Details) -> Match:
-        seen = Perception(self._networks, picture, thorough=False)
+        perception = Perception(self._networks, picture, thorough=False)
         return replace(
             match,
-            parts=seen.parts(body) if details.parts else None,
-            things=things_of(seen, body, details.things),
+            parts=perception.parts(body) if details.parts else None,
+            things=things_of(perception, body, details.things),
         )
 
-    def _followed(self, seen: Perception, boxes: Sequence[Box]) -> list[Observation]:
-        followed = follow(seen, boxes)
-        appearances = self._appearance.appearances(seen.picture, [body for body, _ in followed])
+    def _followed(self, perception: Perception, boxes: Sequence[Box]) -> list[Observation]:
+        followed = follow(perception, boxes)
+        appearances = self._appearance.appearances(perception.picture, [body for body, _ in followed])
         return [
             Observation(
                 filled or body.box,

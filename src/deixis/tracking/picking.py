@@ -139,9 +139,9 @@ class Admission:
 
     def consider(self, detected: Mapping[Track, Observation], search: Search, *, is_first: bool) -> None:
         """It takes two looks, but for a sure fit, or in a shot's first frame, which may be its only look."""
-        for track, seen in detected.items():
-            if seen.box.height > _NEARER * track.judged_at_size:
-                track.fits, track.judged_at_size = [], seen.box.height
+        for track, observation in detected.items():
+            if observation.box.height > _NEARER * track.judged_at_size:
+                track.fits, track.judged_at_size = [], observation.box.height
         undecided = [track for track in detected if not track.id and len(track.fits) < _MAX_CHECKS]
         if not (undecided and self.is_open):
             return

@@ -59,7 +59,7 @@ class Tracker:
         crowd = TrackSet(self.observer)
         them = crowd.introduce(pick)
         yield from self._filled(
-            crowd, (_step(crowd, frame, pick) for frame in rest), lambda step: them in step.seen
+            crowd, (_step(crowd, frame, pick) for frame in rest), lambda step: them in step.observations
         )
 
     def _filled(
@@ -73,7 +73,7 @@ class Tracker:
             known = self._fill(list(held), known)
             while held and (
                 is_complete(step)
-                or sum(len(each.seen) for each in held) > _HELD_BODIES
+                or sum(len(each.observations) for each in held) > _HELD_BODIES
                 or _too_many(held[0].frame, step.frame, len(held))
             ):
                 yield held.popleft()
@@ -84,22 +84,24 @@ class Tracker:
 
     def _fill(self, steps: Sequence[Step], known: set[Track]) -> set[Track]:
         """Returns those who are wanted in the last step."""
-        wanted = {track for track in steps[-1].seen if track.id}
+        wanted = {track for track in steps[-1].observations if track.id}
         for track in sorted(wanted - known, key=lambda track: track.id or 0):
             self._go_back(track, steps)
         return wanted
 
     def _go_back(self, track: Track, steps: Sequence[Step]) -> None:
-        back = track.going_back(steps[-1].seen[track], steps[-1].frame.time)
+        back = track.going_back(steps[-1].observations[track], steps[-1].frame.time)
         for later, step in zip(steps[:0:-1], steps[-2::-1], strict=True):
             if later.warp is None or back.motion is None:
                 return
             back.motion.advance(step.frame, np.asarray(cv2.invertAffineTransform(later.warp), float))
-            if track in step.seen:  # a search saw them, perhaps before they were wanted
-                back.detected(step.seen[track], step.frame.time)
-            elif seen := follow(self.observer, step.frame, [back], list(track.others), step.seen).get(back):
-                back.followed(seen, step.frame.time)
-                step.seen[track] = seen
+            if track in step.observations:  # a search saw them, perhaps before they were wanted
+                back.detected(step.observations[track], step.frame.time)
+            elif observation := follow(
+                self.observer, step.frame, [back], list(track.others), step.observations
+            ).get(back):
+                back.followed(observation, step.frame.time)
+                step.observations[track] = observation
             else:
                 return
 

@@ -29,10 +29,10 @@ _LEAST_AREA = 5000  # pixels of a person
 def fit_belongings(data: DataFolder, networks: Networks, random: np.random.Generator) -> dict[str, Floats]:
     features, truth = [], []
     for photo, person, names in tracked(list(_carriers(data))[:_PHOTOS], "looking at belongings"):
-        seen = Perception(networks, read_image(photo.path))
+        perception = Perception(networks, read_image(photo.path))
         absent = sorted({*_CARRIED, *_RARE} - {each.category for each in photo.instances})
         for name in (*names, *random.choice(absent, _ABSENT_NAMES, replace=False)):
-            boxes, own = proposals(seen, person.box, Description(name))
+            boxes, own = proposals(perception, person.box, Description(name))
             labelled = [each.box for each in photo.instances if each.category == name]
             features.append(own)
             truth.append(pairwise_iou(boxes, labelled).max(1, initial=0) > 0.5)

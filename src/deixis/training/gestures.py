@@ -58,11 +58,11 @@ def fit_looks(data: DataFolder, networks: Networks) -> dict[str, Floats]:
     Random(0).shuffle(photos)
     photos, arms = photos[:_PHOTOS], []
     for number, photo in enumerate(tracked(photos, "looking at hands")):
-        seen = Perception(networks, read_image(photo.path), thorough=False)
-        boxes = BodyBoxes.detect(seen, _MOST_PEOPLE - 1)
+        perception = Perception(networks, read_image(photo.path), thorough=False)
+        boxes = BodyBoxes.detect(perception, _MOST_PEOPLE - 1)
         arms += [
-            (number, gesture, close_ups(seen, gesture, hand))
-            for gesture, hand in arms_in(seen.picture, seen.bodies(boxes.people), boxes)
+            (number, gesture, close_ups(perception, gesture, hand))
+            for gesture, hand in arms_in(perception.picture, perception.bodies(boxes.people), boxes)
         ]
     probes, biases = [], []
     for views, contrast in zip(np.stack([views for *_, views in arms], 1), _CONTRASTS, strict=True):

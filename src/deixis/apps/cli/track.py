@@ -32,9 +32,9 @@ from deixis.io.terminal import printable, say
 from deixis.media.video import Span, check_video
 from deixis.media.video_writer import check_video_name
 from deixis.models import load
-from deixis.models.interface import check_target
 from deixis.progress import tracked
 from deixis.results import Details, FrameAnswer
+from deixis.tracking.targets import check_target
 
 
 def track(

@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 
 from deixis.apps.summaries import TrackingTally, pointing_summary, summary
-from deixis.apps.web.desk import Progress, View
+from deixis.apps.web.desk import Display, Progress
 from deixis.apps.web.service import Service, Tracked
 from deixis.errors import InputError
 from deixis.export import Export
@@ -35,12 +35,12 @@ def preview_of(service: Service, clip: Path, progress: Progress) -> Path | None:
     return preview
 
 
-def opened(service: Service, clip: Path) -> View:
+def opened(service: Service, clip: Path) -> Display:
     service.length_of(clip)  # which refuses a clip that is damaged or too long
-    return View("Say whom to follow, or find the gestures.")
+    return Display("Say whom to follow, or find the gestures.")
 
 
-def followed(service: Service, clip: Path, text: str, name: str, progress: Progress) -> View:
+def followed(service: Service, clip: Path, text: str, name: str, progress: Progress) -> Display:
     folder, tally = service.fresh_folder(), TrackingTally()
     tracked = service.track(
         clip, text, folder / f"{name}.jsonl", Details(pose=True, parts=True), on_frame=progress
@@ -54,17 +54,17 @@ def followed(service: Service, clip: Path, text: str, name: str, progress: Progr
             if answer.matches:
                 spans.append((spans.pop()[0] if spans and spans[-1][1] == end else answer.time, answer.time))
             end = answer.time
-    return View(str(tally), film=film, timeline=_timeline(spans, end), result=tracked, words=text)
+    return Display(str(tally), film=film, timeline=_timeline(spans, end), result=tracked, words=text)
 
 
-def pointed(service: Service, clip: Path, text: str) -> View:
+def pointed(service: Service, clip: Path, text: str) -> Display:
     answer = service.point_clip(clip, text, mask=isinstance(service.model, Pipeline))
     bar = _timeline([(moment.start, moment.end) for moment in answer.moments], max(frame_times(clip)))
     said = "\n".join([*pointing_summary(answer), *summary(answer)])
-    return View(said, answer.draw(), timeline=bar, result=answer, words=answer.text or "")
+    return Display(said, answer.draw(), timeline=bar, result=answer, words=answer.text or "")
 
 
-def exported(service: Service, view: View, format: str, name: str, progress: Progress) -> View:
+def exported(service: Service, view: Display, format: str, name: str, progress: Progress) -> Display:
     tracked, folder = view.result, service.fresh_folder()
     assert isinstance(tracked, Tracked)
     if format == "answer":

@@ -1,6 +1,6 @@
 """What one visitor has before them on one tab. What is shown always belongs to what was last asked.
 
-The page never shows a handler's own result. A request replaces the desk's view at once, its work replaces the
+The page never shows a handler's own result. A request replaces the display at once, its work replaces the
 view only if nothing has been asked since, and after each step the page draws whatever the view then is.
 """
 
@@ -29,7 +29,7 @@ class Retouching(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class Display:
     said: str = ""
     picture: Image.Image | None = None
     film: Path | None = None
@@ -45,14 +45,14 @@ class View:
 
 Progress = Callable[[int, int], object]
 """Takes the steps done and their total."""
-Step = Callable[[View, Progress], View]
+Step = Callable[[Display, Progress], Display]
 Previewing = Callable[[Path, Progress], Path | None]
 """Makes a file to show in an upload's place, if a browser cannot show that."""
 
 
 class TabState:
     def __init__(self) -> None:
-        self.view, self.upload = View(), Path()
+        self.view, self.upload = Display(), Path()
         self.preview: Path | None = None
         self.shown_preview: Path | None = None
         self._request = _Request()
@@ -68,7 +68,7 @@ class TabState:
         with self._changing:
             self.upload, self.preview, self._previewing = upload, None, previewing
 
-    def ask(self, work: Callable[[Progress], View] | None, meanwhile: View) -> None:
+    def ask(self, work: Callable[[Progress], Display] | None, meanwhile: Display) -> None:
         """In place of whatever was asked before."""
         with self._changing:
             self._request, self.view = _Request(), meanwhile
@@ -82,7 +82,7 @@ class TabState:
             self._request.steps.append(step)
 
     def cancel(self) -> None:
-        self.ask(None, self.view if self.view.result else View("Cancelled."))
+        self.ask(None, self.view if self.view.result else Display("Cancelled."))
 
     def work(self, report: Progress) -> None:
         request = self._request
@@ -134,6 +134,6 @@ class _Request:
     turn: threading.Lock = field(default_factory=threading.Lock)
 
 
-def _failed(before: View, why: str) -> View:
+def _failed(before: Display, why: str) -> Display:
     """An answer that is still there, as it is when only its export fails, stays."""
-    return replace(before, notice=why) if before.result else View(why)
+    return replace(before, notice=why) if before.result else Display(why)

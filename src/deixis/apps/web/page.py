@@ -12,7 +12,7 @@ import gradio as gr
 from gradio.events import Dependency
 
 from deixis.apps.web import clips, photos
-from deixis.apps.web.desk import Progress, TabState, View
+from deixis.apps.web.desk import Display, Progress, TabState
 from deixis.apps.web.service import KEPT_SECONDS, Service, Tracked
 from deixis.cancellation import cancelled_when
 from deixis.export import FORMATS
@@ -23,7 +23,7 @@ _KINDS = dict.fromkeys(sorted(images.SUFFIXES), "image") | dict.fromkeys(sorted(
 HEAD = f"<script>({Path(__file__).with_name('file_types.js').read_text()})({json.dumps(_KINDS)})</script>"
 _UNMIRRORED = gr.WebcamOptions(mirror=False)  # or left and right would swap
 _PICK, _ADD, _TAKE = "picks a person", "adds to the mask", "takes from the mask"
-_WORKING = View("Working…")
+_WORKING = Display("Working…")
 
 
 def page(service: Service) -> gr.Blocks:
@@ -63,22 +63,22 @@ def _photo_tab(service: Service, blocks: gr.Blocks) -> None:
                 [name for name, each in FORMATS.items() if not each.is_for_video_only],
             )
 
-    def on_find(desk: TabState, text: str) -> None:
-        desk.ask(lambda _: photos.found(service, desk.file("photo"), text), _WORKING)
+    def on_find(state: TabState, text: str) -> None:
+        state.ask(lambda _: photos.found(service, state.file("photo"), text), _WORKING)
 
-    def on_point(desk: TabState, text: str) -> None:
-        desk.ask(lambda _: photos.pointed(service, desk.file("photo"), text), _WORKING)
+    def on_point(state: TabState, text: str) -> None:
+        state.ask(lambda _: photos.pointed(service, state.file("photo"), text), _WORKING)
 
-    def on_click(desk: TabState, meaning: str, selected: str, click: gr.SelectData) -> None:
-        (x, y), shown = click.index, desk.view.result
+    def on_click(state: TabState, meaning: str, selected: str, click: gr.SelectData) -> None:
+        (x, y), shown = click.index, state.view.result
         if isinstance(shown, Answer) and not (0 <= x < shown.width and 0 <= y < shown.height):
             return  # on the captions, below the picture
         if meaning == _PICK:
-            desk.ask(lambda _: photos.clicked(service, desk.file("photo"), (x, y)), _WORKING)
+            state.ask(lambda _: photos.clicked(service, state.file("photo"), (x, y)), _WORKING)
         else:
-            desk.ask_next(
+            state.ask_next(
                 lambda view, _: photos.retouched(
-                    service, desk.file("photo"), view, (x, y), selected, add=meaning == _ADD
+                    service, state.file("photo"), view, (x, y), selected, add=meaning == _ADD
                 )
             )
 
@@ -107,19 +107,19 @@ def _clip_tab(service: Service, blocks: gr.Blocks) -> None:
             said = gr.Textbox(label="Seen", interactive=False, max_lines=12)
             tab = _Tab("clip", service, blocks, clip, said, list(FORMATS))
 
-    def on_follow(desk: TabState, text: str) -> None:
-        def work(progress: Progress) -> View:
-            source = desk.file("clip")
+    def on_follow(state: TabState, text: str) -> None:
+        def work(progress: Progress) -> Display:
+            source = state.file("clip")
             if service.names_a_thing(text):
                 return clips.pointed(service, source, text)
-            return clips.followed(service, source, text, desk.name_for(text), progress)
+            return clips.followed(service, source, text, state.name_for(text), progress)
 
-        desk.ask(work, _WORKING)
+        state.ask(work, _WORKING)
 
-    def on_gestures(desk: TabState, text: str) -> None:
-        desk.ask(lambda _: clips.pointed(service, desk.file("clip"), text), _WORKING)
+    def on_gestures(state: TabState, text: str) -> None:
+        state.ask(lambda _: clips.pointed(service, state.file("clip"), text), _WORKING)
 
-    def drawing(view: View) -> list[Any]:
+    def drawing(view: Display) -> list[Any]:
         is_still = view.picture is not None
         return [
             gr.update(value=view.film, visible=not is_still),
@@ -133,7 +133,7 @@ def _clip_tab(service: Service, blocks: gr.Blocks) -> None:
 
 
 class _Tab:
-    """What the two tabs share: an upload, a desk, downloads, and the way from a request to what is shown."""
+    """What the two tabs share: an upload, a state, downloads, and the way from a request to what is shown."""
 
     def __init__(
         self,
@@ -147,7 +147,7 @@ class _Tab:
         self._name, self._service, self._upload, self._said = name, service, upload, said
         self._visitors: WeakValueDictionary[str | None, TabState] = WeakValueDictionary()
         blocks.unload(self._on_leaving)
-        self._desk = gr.State(TabState(), time_to_live=KEPT_SECONDS)
+        self._state = gr.State(TabState(), time_to_live=KEPT_SECONDS)
         with gr.Row():
             self._format = gr.Dropdown(["answer", *formats], label="Format")
             self.selected = gr.Textbox(label="For a mask or cutout", placeholder="coat, bag, grow:8")
@@ -160,39 +160,39 @@ class _Tab:
     def start(
         self,
         outputs: Sequence[gr.blocks.Block],
-        drawing: Callable[[View], list[Any]],
+        drawing: Callable[[Display], list[Any]],
         preview_of: Callable[[Service, Path, Progress], Path | None],
-        opened: Callable[[Service, Path], View],
+        opened: Callable[[Service, Path], Display],
         cancel: gr.Button,
     ) -> None:
         """`drawing` gives the values of the tab's own `outputs`."""
         self._outputs, self._drawing, service = list(outputs), drawing, self._service
 
-        def on_upload(desk: TabState, file: dict[str, Any] | None) -> None:
+        def on_upload(state: TabState, file: dict[str, Any] | None) -> None:
             """It takes the file as it came, since Gradio would open it, and fail without a word."""
             path = Path(file["path"] if file else "")
             if not file:
-                desk.open(path, None)
-                desk.ask(None, View())
-            elif not (desk.preview and path.name == desk.preview.name):  # which we put there ourselves
-                desk.open(path, partial(preview_of, service))
-                desk.ask(lambda _: opened(service, path), _WORKING)
+                state.open(path, None)
+                state.ask(None, Display())
+            elif not (state.preview and path.name == state.preview.name):  # which we put there ourselves
+                state.open(path, partial(preview_of, service))
+                state.ask(lambda _: opened(service, path), _WORKING)
 
-        def on_cancel(desk: TabState) -> None:
-            desk.cancel()
+        def on_cancel(state: TabState) -> None:
+            state.cancel()
 
-        def on_export(desk: TabState, name: str, selected: str) -> None:
+        def on_export(state: TabState, name: str, selected: str) -> None:
             format = f"{name}:{selected}" if name in ("mask", "cutout") else name
 
-            def work(view: View, progress: Progress) -> View:
-                stem = desk.name_for(view.words, format)
+            def work(view: Display, progress: Progress) -> Display:
+                stem = state.name_for(view.words, format)
                 if isinstance(view.result, Tracked):
                     return clips.exported(service, view, format, stem, progress)
                 if view.result is None:
                     return replace(view, notice="There is no answer to export yet.")
-                return photos.exported(service, desk.upload, view, format, stem)
+                return photos.exported(service, state.upload, view, format, stem)
 
-            desk.ask_next(work)
+            state.ask_next(work)
 
         # A trimmed clip sets off `change` alone.
         changes = self._upload.input if isinstance(self._upload, gr.Image) else self._upload.change
@@ -212,14 +212,14 @@ class _Tab:
         asked = gr.on(
             triggers,
             ask,
-            [self._desk, *inputs],
+            [self._state, *inputs],
             api_name=f"{self._name}_{ask.__name__}",
             preprocess=preprocess,
             **self._in_turn,
         )
         worked = self._then_show(asked).then(
             self._work,
-            self._desk,
+            self._state,
             self._said,
             api_name=f"{self._name}_work",
             trigger_mode="multiple",
@@ -239,13 +239,13 @@ class _Tab:
     def _then_show(self, step: Dependency) -> Dependency:
         outputs = [self._upload, self._said, self._notice, self._file, *self._outputs]
         shown: Dependency = step.then(
-            self._show, self._desk, outputs, api_name=f"{self._name}_show", **self._in_turn
+            self._show, self._state, outputs, api_name=f"{self._name}_show", **self._in_turn
         )
         return shown
 
-    def _show(self, desk: TabState) -> list[Any]:
-        view, preview = desk.view, desk.preview
-        is_new, desk.shown_preview = preview not in (None, desk.shown_preview), preview
+    def _show(self, state: TabState) -> list[Any]:
+        view, preview = state.view, state.preview
+        is_new, state.shown_preview = preview not in (None, state.shown_preview), preview
         return [
             preview if is_new else gr.skip(),
             view.said,
@@ -254,12 +254,12 @@ class _Tab:
             *self._drawing(view),
         ]
 
-    def _work(self, desk: TabState, visitor: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008 - Gradio's way
-        self._visitors[visitor.session_hash] = desk
+    def _work(self, state: TabState, visitor: gr.Request, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008 - Gradio's way
+        self._visitors[visitor.session_hash] = state
         with cancelled_when(self._service.stopping.is_set):
-            desk.work(lambda *steps: progress(steps))
+            state.work(lambda *steps: progress(steps))
         return gr.skip()
 
     def _on_leaving(self, visitor: gr.Request) -> None:
-        if desk := self._visitors.get(visitor.session_hash):
-            desk.cancel()
+        if state := self._visitors.get(visitor.session_hash):
+            state.cancel()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from deixis.apps.summaries import pointing_summary, summary
-from deixis.apps.web.desk import Progress, Retouching, View
+from deixis.apps.web.desk import Display, Progress, Retouching
 from deixis.apps.web.service import Service, export_still
 from deixis.errors import InputError, UnsupportedError
 from deixis.export import Export
@@ -29,18 +29,18 @@ def preview_of(service: Service, photo: Path, _: Progress) -> Path | None:
     return preview
 
 
-def opened(service: Service, photo: Path) -> View:
+def opened(service: Service, photo: Path) -> Display:
     with service.scene(photo) as scene:
         try:
             everyone = scene.describe(caption=False)
         except UnsupportedError:
-            return View("Type a phrase.", scene.picture)
-    return View(
+            return Display("Type a phrase.", scene.picture)
+    return Display(
         "Type a phrase, or click someone." if everyone.matches else "Nobody is seen.", everyone.draw()
     )
 
 
-def found(service: Service, photo: Path, text: str) -> View:
+def found(service: Service, photo: Path, text: str) -> Display:
     """Words about a thing, such as "this mug", go to pointing. So does "that one", if someone points."""
     if service.names_a_thing(text):
         return pointed(service, photo, text)
@@ -51,12 +51,12 @@ def found(service: Service, photo: Path, text: str) -> View:
         return _shown(scene.find(text, **_EVERYTHING))
 
 
-def pointed(service: Service, photo: Path, text: str) -> View:
+def pointed(service: Service, photo: Path, text: str) -> Display:
     with service.scene(photo) as scene:
         return _shown(scene.point(text, mask=isinstance(service.model, Pipeline)))
 
 
-def clicked(service: Service, photo: Path, point: Point) -> View:
+def clicked(service: Service, photo: Path, point: Point) -> Display:
     """Whoever owns the pixel, and else the smallest whose box holds it."""
     x, y = point
     with service.scene(photo) as scene:
@@ -78,7 +78,9 @@ def clicked(service: Service, photo: Path, point: Point) -> View:
     return replace(_shown(under[rank]), words=f"person {rank}")
 
 
-def retouched(service: Service, photo: Path, view: View, point: Point, selected: str, *, add: bool) -> View:
+def retouched(
+    service: Service, photo: Path, view: Display, point: Point, selected: str, *, add: bool
+) -> Display:
     """A click changes the nearest match's mask, which begins as what is `selected` of them."""
     if not isinstance(view.result, Answer) or not view.result.matches:
         raise InputError("find someone or something first; then a click changes their mask")
@@ -94,7 +96,7 @@ def retouched(service: Service, photo: Path, view: View, point: Point, selected:
     return replace(_shown(replace(answer, matches=edited)), words=view.words, retouching=retouching)
 
 
-def exported(service: Service, photo: Path, view: View, format: str, name: str) -> View:
+def exported(service: Service, photo: Path, view: Display, format: str, name: str) -> Display:
     answer, stem = view.result, service.fresh_folder() / name
     assert isinstance(answer, Answer)
     if format == "answer":
@@ -112,7 +114,7 @@ def exported(service: Service, photo: Path, view: View, format: str, name: str) 
     return replace(view, download=export_still(answer, format, stem, photo.name))
 
 
-def _selected(service: Service, photo: Path, view: View, selection: Selection) -> tuple[Answer, Selection]:
+def _selected(service: Service, photo: Path, view: Display, selection: Selection) -> tuple[Answer, Selection]:
     """An answer, and what is still to be selected of it. Clicks count only for what they were made on."""
     answer = view.result
     assert isinstance(answer, Answer)
@@ -137,6 +139,6 @@ def _distance(match: Match, mask: Mask, point: Point) -> tuple[bool, float]:
     return not mask.array[int(point[1]), int(point[0])], math.dist(match.box.centre, point)
 
 
-def _shown(answer: Answer) -> View:
+def _shown(answer: Answer) -> Display:
     lines = [*(pointing_summary(answer) if isinstance(answer, PointAnswer) else ()), *summary(answer)]
-    return View("\n".join(lines), answer.draw(), result=answer, words=answer.text or "")
+    return Display("\n".join(lines), answer.draw(), result=answer, words=answer.text or "")

@@ -31,7 +31,7 @@ class Still:
 
 
 @dataclass(frozen=True)
-class Segment:
+class LabelledSegment:
     """One act of reference in a video. Frames count from the file's first; ranges include both ends."""
 
     id: str
@@ -58,7 +58,7 @@ class Segment:
 @dataclass(frozen=True)
 class PointingData:
     stills: tuple[Still, ...] = ()
-    segments: tuple[Segment, ...] = ()
+    segments: tuple[LabelledSegment, ...] = ()
     is_yourefit: bool = False
 
 
@@ -74,7 +74,7 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Act:
+class LabelledAct:
     """One act of reference in memory: a still, or a clip at five frames a second."""
 
     text: str
@@ -118,7 +118,7 @@ def _read_stills(path: Path, file_field: str) -> tuple[Still, ...]:
     return tuple(stills)
 
 
-def _read_segments(path: Path) -> tuple[Segment, ...]:
+def _read_segments(path: Path) -> tuple[LabelledSegment, ...]:
     segments = []
     for number, line in read_json_lines(path):
         with located(f"{path}, line {number}"):
@@ -135,7 +135,9 @@ def _read_segments(path: Path) -> tuple[Segment, ...]:
             parse = Parse.from_dict(dict(line["parse"])) if line.get("parse") else None
             name = str(line.get("id", line["file"]))
             segments.append(
-                Segment(name, path.parent / line["file"], _text(line), frames, canonical, boxes, parse)
+                LabelledSegment(
+                    name, path.parent / line["file"], _text(line), frames, canonical, boxes, parse
+                )
             )
     return tuple(segments)
 

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from deixis.anatomy import JOINT, JOINTS
-from deixis.datasets.readers.pointing import Act, Shot
+from deixis.datasets.readers.pointing import LabelledAct, Shot
 from deixis.geometry import Box
 
 SIDE = 128
@@ -74,13 +74,15 @@ class _Scene:
         return Shot(picture, box, poses)
 
 
-def make_still(rng: np.random.Generator, *, figure: bool = True) -> Act:
+def make_still(rng: np.random.Generator, *, figure: bool = True) -> LabelledAct:
     """One canonical frame. With no `figure` it is the same scene, as a perfect inpainter would leave it."""
     scene, target, text = _make_scene(rng, figure)
-    return Act(text, (scene.shot(scene.angles[target.line] + rng.normal(0, math.radians(2)), target),))
+    return LabelledAct(
+        text, (scene.shot(scene.angles[target.line] + rng.normal(0, math.radians(2)), target),)
+    )
 
 
-def make_clip(rng: np.random.Generator, frames: int = 12, *, figure: bool = True) -> Act:
+def make_clip(rng: np.random.Generator, frames: int = 12, *, figure: bool = True) -> LabelledAct:
     """The arm rests, sweeps up past the other lines, holds, and sweeps down. Only the hold is canonical."""
     scene, target, text = _make_scene(rng, figure)
     rising, holding, falling = (int(rng.integers(3, 6)) for _ in range(3))
@@ -88,7 +90,7 @@ def make_clip(rng: np.random.Generator, frames: int = 12, *, figure: bool = True
     keys = np.cumsum([held_from - rising, rising, holding - 1, falling])
     aim = scene.angles[target.line] + rng.normal(0, math.radians(2))
     angles = np.interp(range(frames), keys, (_HANGING, aim, aim, _HANGING))
-    return Act(
+    return LabelledAct(
         text,
         tuple(
             scene.shot(angle, target if keys[1] <= frame <= keys[2] else None)

@@ -43,8 +43,12 @@ def keypoints(data: DataFolder) -> Benchmark:
         visible, unlabelled = [], []
         for (photo, person), pose in zip(people, poses, strict=True):
             if pose and person.keypoints is not None:
-                visible += [(photo.id, seen) for seen in pose.seen[person.keypoints[:, 2] == 2].tolist()]
-                unlabelled += [(photo.id, seen) for seen in pose.seen[person.keypoints[:, 2] == 0].tolist()]
+                visible += [
+                    (photo.id, visible) for visible in pose.seen[person.keypoints[:, 2] == 2].tolist()
+                ]
+                unlabelled += [
+                    (photo.id, visible) for visible in pose.seen[person.keypoints[:, 2] == 0].tolist()
+                ]
         return [
             keypoint_ap(people, poses),
             *mean("visible joints given as seen", visible),

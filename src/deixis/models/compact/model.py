@@ -47,7 +47,7 @@ def load(source: str | Path, device: str | None, precision: str = "auto") -> Pip
     model = Pipeline(
         name, networks, DefaultGrounder(chooser, loaded(Judge(), weights.judge)), Describer(weights.describer)
     )
-    model.lanes, model.shares_passes = place.lanes, shares_passes(place.device)
+    model.lanes, model.shares_passes = place.workers, shares_passes(place.device)
     model.torch_modules = [
         each.modules for each in (spotter, *vars(networks).values()) if hasattr(each, "modules")
     ]

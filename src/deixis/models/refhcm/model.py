@@ -16,9 +16,9 @@ from deixis.io.terminal import printable
 from deixis.language.checking import check_phrase, check_script
 from deixis.language.phrases import Phrase
 from deixis.media.images import ImageSource
-from deixis.models.interface import Finding, Model, Scene
+from deixis.models.interface import Model
 from deixis.models.refhcm.generation.confidence import joint_scores
-from deixis.models.refhcm.generation.decoding import DECODINGS, Person
+from deixis.models.refhcm.generation.decoding import DECODINGS, DecodedPerson
 from deixis.models.refhcm.generation.kernels import prepare
 from deixis.models.refhcm.generation.keypoint_formats import FORMATS
 from deixis.models.refhcm.modeling.resnet import merge_image
@@ -31,6 +31,7 @@ from deixis.models.refhcm.tokens.coordinates import (
     merge_box,
 )
 from deixis.models.refhcm.tokens.parsing import dispense_parts
+from deixis.models.scene import Finding, Scene
 from deixis.results import Answer, Details, Match, Pose
 from deixis.runtime.hardware import choose_device, fastest_dtype
 
@@ -83,12 +84,14 @@ class RefHCM(Model):
             phrases = [check_phrase(text) for _, text in batch]
             check_script(" ".join(phrases), self.scripts)
             scenes = [cast("RefHCMScene", self.look(image)) for image, _ in batch]
-            people = [Person(scene.patches, phrase) for scene, phrase in zip(scenes, phrases, strict=True)]
+            people = [
+                DecodedPerson(scene.patches, phrase) for scene, phrase in zip(scenes, phrases, strict=True)
+            ]
             self.generate(people, Details(pose, parts, caption))
             for scene, person, (_, text) in zip(scenes, people, batch, strict=True):
                 yield scene._answer([self.dispense(person, scene.picture.size)], text=text)
 
-    def generate(self, people: Sequence[Person], details: Details) -> None:
+    def generate(self, people: Sequence[DecodedPerson], details: Details) -> None:
         """Fill in each person's token sequences."""
         self._check_trained_for(details, given_box=bool(people[0].box))
         if details.parts and self.vqvae is None:
@@ -97,7 +100,7 @@ class RefHCM(Model):
             )
         self.decoding.complete(people, details, None if self.vqvae is None else self.vqvae.config)
 
-    def dispense(self, person: Person, size: tuple[int, int]) -> Match:
+    def dispense(self, person: DecodedPerson, size: tuple[int, int]) -> Match:
         """Turn token sequences into pixels and words, for a picture of this width and height."""
         pose = parts = caption = None
         if (found := person.keypoints) is not None:
@@ -139,12 +142,12 @@ class RefHCMScene(Scene):
             self.patches = model.network.see(pixels[None].to(model.network.device))[0]
 
     def _find(self, phrase: Phrase, details: Details, best: bool) -> Finding:
-        return Finding([self._match(Person(self.patches, phrase.text or ""), details)])
+        return Finding([self._match(DecodedPerson(self.patches, phrase.text or ""), details)])
 
     def _describe(self, box: Box, details: Details) -> Match:
-        person = Person(self.patches, _ANYONE, merge_box(box, self.picture.size))
+        person = DecodedPerson(self.patches, _ANYONE, merge_box(box, self.picture.size))
         return replace(self._match(person, details), box=box)
 
-    def _match(self, person: Person, details: Details) -> Match:
+    def _match(self, person: DecodedPerson, details: Details) -> Match:
         self._model.generate([person], details)
         return self._model.dispense(person, self.picture.size)

@@ -7,24 +7,24 @@ from typing import Self
 import numpy as np
 
 from deixis.language.phrases import parse
-from deixis.models.yourefit.locator import Candidates, Glimpse, Locator
-from deixis.models.yourefit.people import People
+from deixis.models.yourefit.locator import FrameFeatures, Locator, RankedBoxes
+from deixis.models.yourefit.people import PoseSource
 from deixis.pointing.gesture.arms import POINTING
-from deixis.results import Gesture, Match, Moment, Referent
+from deixis.results import Gesture, Match, Moment, Pointed
 
 _LEAST_SCORE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Observation:
+class PointingFrame:
     """One frame, as the body network and then the pointing network saw it."""
 
-    people: People
+    people: PoseSource
     phrase: str | None
-    glimpse: Glimpse
+    glimpse: FrameFeatures
 
     @classmethod
-    def of(cls, locator: Locator, people: People, phrase: str | None) -> Self:
+    def of(cls, locator: Locator, people: PoseSource, phrase: str | None) -> Self:
         picture = people.painted_out if locator.architecture.inpaint else people.picture
         return cls(people, phrase, locator.glimpse(picture, people.poses, phrase))
 
@@ -35,14 +35,14 @@ class Observation:
         return likeliest if likeliest and likeliest.score >= POINTING else None
 
 
-def referent_of(observation: Observation, match: Match, *, best: bool, has_cue: bool) -> Referent:
+def referent_of(observation: PointingFrame, match: Match, *, best: bool, has_cue: bool) -> Pointed:
     """The network always has a likeliest box. That is an answer only if it had a cue and is fairly sure."""
     matches = (match,) if best or (has_cue and match.score >= _LEAST_SCORE) else ()
-    return Referent(matches, observation.gesture, observation.glimpse.saliency if matches else None)
+    return Pointed(matches, observation.gesture, observation.glimpse.saliency if matches else None)
 
 
 def moment_of(
-    start: float, end: float, frames: Sequence[tuple[float, Observation, Candidates]], best: bool
+    start: float, end: float, frames: Sequence[tuple[float, PointingFrame, RankedBoxes]], best: bool
 ) -> Moment:
     """The held frames vote on the anchor, and the middle one gives its box."""
     time, observation, candidates = frames[len(frames) // 2]

@@ -12,7 +12,8 @@ from PIL import Image
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.language.phrases import Phrase
-from deixis.models.interface import Model, Scene
+from deixis.models.interface import Model
+from deixis.models.scene import Scene
 from deixis.models.yourefit.locator import Locator
 from deixis.models.yourefit.people import NO_POSES, PeopleReader
 from deixis.models.yourefit.storage import load_network
@@ -20,7 +21,7 @@ from deixis.pointing.gesture.arms import POINTING
 from deixis.pointing.gesture.rays import heat_points, miss
 from deixis.pointing.gesture.reading import gestures_in
 from deixis.pointing.pointer import proposals
-from deixis.results import Gesture, Match, Referent
+from deixis.results import Gesture, Match, Pointed
 from deixis.runtime.hardware import choose_device
 
 RAYS = {"ray15": 15.0, "ray30": 30.0}
@@ -50,21 +51,21 @@ class _Scene(Scene):
         super().__init__(model, picture, path)
         self._model = model
 
-    def _point(self, phrase: Phrase, best: bool) -> Referent:
-        seen, size = self._model.people.perceive(self.picture, thorough=True), self.picture.size
-        gesture = max(gestures_in(seen).gestures, key=lambda each: each.score, default=None)
+    def _point(self, phrase: Phrase, best: bool) -> Pointed:
+        perception, size = self._model.people.perceive(self.picture, thorough=True), self.picture.size
+        gesture = max(gestures_in(perception).gestures, key=lambda each: each.score, default=None)
         if not best and (gesture is None or gesture.score < POINTING):
-            return Referent()
+            return Pointed()
         if self._model.locator:
             heat = self._model.locator.glimpse(self.picture, NO_POSES, None).saliency
         else:
             heat = ray_heat(gesture, RAYS[self._model.name], size) if gesture else None
-        boxes = proposals(seen, gesture)[:_PROPOSALS]
+        boxes = proposals(perception, gesture)[:_PROPOSALS]
         if heat is None or not len(boxes):
-            return Referent()
+            return Pointed()
         means = mean_heat(heat, boxes, size)
         match = Match(Box(*boxes[means.argmax()].tolist()), float(means.max() / max(means.sum(), 1e-30)))
-        return Referent((match,), gesture, heat)
+        return Pointed((match,), gesture, heat)
 
 
 def ray_heat(gesture: Gesture, degrees: float, size: tuple[int, int]) -> Floats:

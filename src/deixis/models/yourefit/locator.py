@@ -19,7 +19,7 @@ _SAME_IOU = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Glimpse:
+class FrameFeatures:
     """One frame after fusion."""
 
     view: View
@@ -29,7 +29,7 @@ class Glimpse:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class RankedBoxes:
     boxes: Floats
     """(n, 4) corners in the picture."""
     chances: Floats
@@ -53,7 +53,7 @@ class Locator:
         self._text = (Phrasebook(source), TextEncoder(source)) if self.architecture.language else None
 
     @torch.no_grad()
-    def glimpse(self, picture: Image.Image, poses: Floats, phrase: str | None) -> Glimpse:
+    def glimpse(self, picture: Image.Image, poses: Floats, phrase: str | None) -> FrameFeatures:
         view = View(picture.size, self.architecture.side)
         pixels, affinity = (
             torch.from_numpy(values)[None].to(self._device)
@@ -65,12 +65,12 @@ class Locator:
             words = encode(phrasebook.ids(phrase or "")[None].to(self._device))
         features, _, saliency = self._network.fuse(pixels, affinity, words)
         if saliency is None:
-            return Glimpse(view, features[0], None)
+            return FrameFeatures(view, features[0], None)
         left, top, right, bottom = Box(*(edge / 2 for edge in view.bounds)).pixels()
-        return Glimpse(view, features[0], saliency[0, 0, top:bottom, left:right].cpu().numpy())
+        return FrameFeatures(view, features[0], saliency[0, 0, top:bottom, left:right].cpu().numpy())
 
     @torch.no_grad()
-    def locate(self, glimpses: Sequence[Glimpse], *, as_clip: bool = False) -> list[Candidates]:
+    def locate(self, glimpses: Sequence[FrameFeatures], *, as_clip: bool = False) -> list[RankedBoxes]:
         """For each frame. A clip is at most the architecture's `window` of consecutive frames."""
         features = torch.stack([glimpse.features for glimpse in glimpses])
         outputs, held = self._network.predict(features[None], as_clips=as_clip)
@@ -81,6 +81,6 @@ class Locator:
             has_area = (inside[:, 2:] > inside[:, :2]).all(1)  # those wholly in the padding have none
             weights = np.where(has_area, chances[index] + 1e-30, 0)
             located.append(
-                Candidates(inside, weights, None if held is None else held[index].sigmoid().item())
+                RankedBoxes(inside, weights, None if held is None else held[index].sigmoid().item())
             )
         return located

@@ -7,15 +7,16 @@ from pathlib import Path
 from PIL import Image
 
 from deixis.language.phrases import Phrase
-from deixis.models.interface import Model, Scene
-from deixis.models.yourefit.answers import Observation, referent_of
+from deixis.models.interface import Model
+from deixis.models.scene import Scene
+from deixis.models.yourefit.answers import PointingFrame, referent_of
 from deixis.models.yourefit.locator import Locator
-from deixis.models.yourefit.people import People, PeopleReader
+from deixis.models.yourefit.people import PeopleReader, PoseSource
 from deixis.models.yourefit.storage import load_network
 from deixis.models.yourefit.watchers import HeadWatcher, PoseWatcher
 from deixis.perception import Networks
 from deixis.pointing.video.watching import Phrases, Watcher
-from deixis.results import Referent
+from deixis.results import Pointed
 from deixis.runtime.hardware import choose_device
 
 
@@ -42,12 +43,12 @@ class _Scene(Scene):
         self._model = model
 
     @cached_property
-    def _people(self) -> People:
+    def _people(self) -> PoseSource:
         return self._model.people.read(self.picture)
 
-    def _point(self, phrase: Phrase, best: bool) -> Referent:
+    def _point(self, phrase: Phrase, best: bool) -> Pointed:
         locator = self._model.locator
-        observation = Observation.of(locator, self._people, phrase.text)
+        observation = PointingFrame.of(locator, self._people, phrase.text)
         (candidates,) = locator.locate([observation.glimpse])
         gesture = observation.gesture
         has_cue = gesture is not None or (

@@ -21,7 +21,7 @@ _FILL_SIDE = 160  # the fill is smooth, so it can be solved small and enlarged
 
 
 @dataclass(frozen=True, eq=False)
-class People:
+class PoseSource:
     picture: Image.Image
     poses: Floats
     """(people, 17, 3)."""
@@ -41,11 +41,13 @@ class PeopleReader:
     def perceive(self, picture: Image.Image, *, thorough: bool = False) -> Perception:
         return Perception(self._networks(), picture, thorough=thorough)
 
-    def read(self, picture: Image.Image) -> People:
-        seen = self.perceive(picture)
-        found = gestures_in(seen)
+    def read(self, picture: Image.Image) -> PoseSource:
+        perception = self.perceive(picture)
+        found = gestures_in(perception)
         poses = np.array([person.pose.keypoints for person in found.people]) if found.people else NO_POSES
-        return People(picture, poses, found.gestures, lambda: [seen.parts(body) for body in found.people])
+        return PoseSource(
+            picture, poses, found.gestures, lambda: [perception.parts(body) for body in found.people]
+        )
 
 
 def inpaint(picture: Image.Image, mask: NDArray[np.bool_]) -> Image.Image:

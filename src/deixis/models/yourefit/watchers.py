@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from PIL import Image
 
 from deixis.geometry import Box
-from deixis.models.yourefit.answers import Observation, moment_of
-from deixis.models.yourefit.locator import Candidates, Locator
+from deixis.models.yourefit.answers import PointingFrame, moment_of
+from deixis.models.yourefit.locator import Locator, RankedBoxes
 from deixis.models.yourefit.people import PeopleReader
 from deixis.pointing.video.holds import HELD, GestureWatcher, Hold, Holds
 from deixis.pointing.video.watching import Phrases, Verdict, Watcher
 from deixis.results import Gesture, Moment
 
-_Located = tuple[Observation, Candidates]
+_Located = tuple[PointingFrame, RankedBoxes]
 
 
 class PoseWatcher(GestureWatcher[_Located]):
@@ -21,14 +21,16 @@ class PoseWatcher(GestureWatcher[_Located]):
         self._locator, self._people = locator, people
 
     def _read(self, time: float, picture: Image.Image) -> tuple[Sequence[Gesture], _Located]:
-        observation = Observation.of(self._locator, self._people.read(picture), self._phrases(time, time))
+        observation = PointingFrame.of(self._locator, self._people.read(picture), self._phrases(time, time))
         return observation.people.gestures, (observation, self._locator.locate([observation.glimpse])[0])
 
-    def _box(self, seen: _Located) -> Box:
-        return seen[1].best().box
+    def _box(self, observation: _Located) -> Box:
+        return observation[1].best().box
 
     def _moment(self, hold: Hold[tuple[Gesture, _Located]]) -> Moment:
-        return moment_of(hold.start, hold.end, [(time, *seen) for time, (_, seen) in hold.frames], self._best)
+        return moment_of(
+            hold.start, hold.end, [(time, *observation) for time, (_, observation) in hold.frames], self._best
+        )
 
 
 class HeadWatcher(Watcher):
@@ -38,7 +40,7 @@ class HeadWatcher(Watcher):
         super().__init__(phrases, best)
         self._locator, self._people = locator, people
         self._holds: Holds[_Located] = Holds()
-        self._window: list[tuple[float, Observation]] = []
+        self._window: list[tuple[float, PointingFrame]] = []
         self._judged = 0
 
     def finish(self) -> list[Moment]:
@@ -52,7 +54,7 @@ class HeadWatcher(Watcher):
             ended = self._judge(length - length // 4)
             self._window, self._judged = self._window[length // 2 :], self._judged - length // 2
         self._window.append(
-            (time, Observation.of(self._locator, self._people.read(picture), self._phrases(time, time)))
+            (time, PointingFrame.of(self._locator, self._people.read(picture), self._phrases(time, time)))
         )
         return [self._moment(hold) for hold in ended]
 
@@ -73,4 +75,6 @@ class HeadWatcher(Watcher):
         return ended
 
     def _moment(self, hold: Hold[_Located]) -> Moment:
-        return moment_of(hold.start, hold.end, [(time, *seen) for time, seen in hold.frames], self._best)
+        return moment_of(
+            hold.start, hold.end, [(time, *observation) for time, observation in hold.frames], self._best
+        )

@@ -97,8 +97,8 @@ class _Figure:
         return complex(*self._pose[joint][:2])
 
     def _middle(self, *joints: str) -> complex | None:
-        seen = [self._at(joint) for joint in joints if self._pose[joint][2] >= SEEN]
-        return sum(seen) / len(seen) if seen else None
+        visible = [self._at(joint) for joint in joints if self._pose[joint][2] >= SEEN]
+        return sum(visible) / len(visible) if visible else None
 
     def _length(self, start: str, end: str) -> float:
         first, second = self._middle(start), self._middle(end)

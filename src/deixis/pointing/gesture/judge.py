@@ -29,12 +29,15 @@ def arm_features(keypoints: Floats, side: str, torso: float) -> Floats:
     """From (17, 3) joints, as if the arm were the right one: each joint from its shoulder, and its bones."""
     if side == "left":
         keypoints = keypoints[list(MIRRORED_JOINTS)] * (-1, 1, 1)
-    xy, seen = (keypoints[:, :2] - keypoints[_ARM[0], :2]) / torso, keypoints[:, 2:] >= SEEN
-    seen[_ARM] = True  # a guess at these is better than none
+    xy, visible = (keypoints[:, :2] - keypoints[_ARM[0], :2]) / torso, keypoints[:, 2:] >= SEEN
+    visible[_ARM] = True  # a guess at these is better than none
     bones = np.vstack([np.diff(xy[_ARM], axis=0), xy[_ARM[2]]])
     lengths = np.linalg.norm(bones, axis=1, keepdims=True)
     return np.concatenate(
-        [np.hstack([xy * seen, seen])[_USED].ravel(), np.hstack([bones / (lengths + 0.05), lengths]).ravel()]
+        [
+            np.hstack([xy * visible, visible])[_USED].ravel(),
+            np.hstack([bones / (lengths + 0.05), lengths]).ravel(),
+        ]
     ).clip(-3, 3)
 
 
@@ -56,9 +59,9 @@ def worth_a_look(gesture: Gesture) -> bool:
     return bool(logit(gesture.score) > _HOPELESS)
 
 
-def close_ups(seen: Perception, gesture: Gesture, hand: Box) -> Floats:
+def close_ups(perception: Perception, gesture: Gesture, hand: Box) -> Floats:
     """(2, width): the encoder's view of the hand, and of the person."""
-    return np.vstack([seen.embed_windows([hand]), seen.embed_boxes([gesture.person or hand])])
+    return np.vstack([perception.embed_windows([hand]), perception.embed_boxes([gesture.person or hand])])
 
 
 def evidence(views: Floats, weights: Mapping[str, Floats]) -> float:
@@ -66,10 +69,10 @@ def evidence(views: Floats, weights: Mapping[str, Floats]) -> float:
     return float((views * weights["probes"]).sum() + weights["probe_biases"].sum())
 
 
-def judged(seen: Perception, gesture: Gesture, hand: Box) -> Gesture:
+def judged(perception: Perception, gesture: Gesture, hand: Box) -> Gesture:
     """A gesture that was scored by its joints, with the probability that it points."""
     weights = shipped()
-    looks = evidence(close_ups(seen, gesture, hand), weights) if worth_a_look(gesture) else 0
+    looks = evidence(close_ups(perception, gesture, hand), weights) if worth_a_look(gesture) else 0
     return replace(gesture, score=float(expit(logit(gesture.score) + looks - weights["bar"][0])))
 
 

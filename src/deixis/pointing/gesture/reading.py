@@ -37,17 +37,17 @@ class BodyBoxes:
     arms: Sequence[Box]
 
     @classmethod
-    def detect(cls, seen: Perception, most_people: int = _MOST_PEOPLE) -> Self:
+    def detect(cls, perception: Perception, most_people: int = _MOST_PEOPLE) -> Self:
         """Of a crowd, only the largest people."""
-        regions = seen.regions()
+        regions = perception.regions()
         regions = regions[np.flatnonzero((regions.boxes[:, 2:] - regions.boxes[:, :2] >= 2).all(1))]
 
         def found(text: str, least: float) -> list[Box]:
-            scores = expit(seen.score(regions, [text])[:, 0])
+            scores = expit(perception.score(regions, [text])[:, 0])
             boxes, scores = regions.boxes[scores >= least], scores[scores >= least]
             return [Box(*boxes[row].tolist()) for row in nms(boxes, scores, 0.3)]
 
-        people = sorted(seen.people.above(_PERSON), key=lambda box: -box.area)[:most_people]
+        people = sorted(perception.people.above(_PERSON), key=lambda box: -box.area)[:most_people]
         return cls(people, found("a human hand", _HAND), found("a human face", _FACE), found("an arm", _ARM))
 
 
@@ -57,14 +57,16 @@ class Gestures:
     gestures: Sequence[Gesture]
 
 
-def gestures_in(seen: Perception) -> Gestures:
+def gestures_in(perception: Perception) -> Gestures:
     """Those of a still picture."""
-    return seen.cached(Gestures, lambda: find_gestures(seen, BodyBoxes.detect(seen), Quality.DETAILED))
+    return perception.cached(
+        Gestures, lambda: find_gestures(perception, BodyBoxes.detect(perception), Quality.DETAILED)
+    )
 
 
-def find_gestures(seen: Perception, boxes: BodyBoxes, quality: Quality) -> Gestures:
-    people = seen.bodies(boxes.people, quality)
-    return Gestures(people, [judged(seen, *arm) for arm in arms_in(seen.picture, people, boxes)])
+def find_gestures(perception: Perception, boxes: BodyBoxes, quality: Quality) -> Gestures:
+    people = perception.bodies(boxes.people, quality)
+    return Gestures(people, [judged(perception, *arm) for arm in arms_in(perception.picture, people, boxes)])
 
 
 def arms_in(picture: Image.Image, people: Sequence[Body], boxes: BodyBoxes) -> Iterator[tuple[Gesture, Box]]:

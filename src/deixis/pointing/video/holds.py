@@ -13,7 +13,7 @@ from deixis.pointing.gesture.rays import reach
 from deixis.pointing.video.watching import FRAME_RATE, Phrases, Verdict, Watcher
 from deixis.results import Gesture, Moment
 
-Seen = TypeVar("Seen")
+Observed = TypeVar("Observed")
 
 HELD = 0.5
 """The score from which a frame is canonical."""
@@ -30,63 +30,63 @@ _AT_REST = 0.4  # scales the score of a hand that is where it began
 
 
 @dataclass
-class Hold(Generic[Seen]):
+class Hold(Generic[Observed]):
     start: float
     end: float
-    frames: list[tuple[float, Seen]] = field(default_factory=list)
+    frames: list[tuple[float, Observed]] = field(default_factory=list)
     """At most eight, evenly spread, with their times."""
     count: int = 0
     _stride: int = 1
 
-    def add(self, time: float, seen: Seen) -> None:
+    def add(self, time: float, observation: Observed) -> None:
         if self.count % self._stride == 0:
-            self.frames.append((time, seen))
+            self.frames.append((time, observation))
         if len(self.frames) > _MOST_KEPT:
             self.frames, self._stride = self.frames[::2], 2 * self._stride
         self.end, self.count = time, self.count + 1
 
     @property
-    def middle(self) -> tuple[float, Seen]:
+    def middle(self) -> tuple[float, Observed]:
         return self.frames[len(self.frames) // 2]
 
 
-class Holds(Generic[Seen]):
+class Holds(Generic[Observed]):
     """Gathers canonical frames into holds. One frame alone is a passing pose, not a hold."""
 
     def __init__(self) -> None:
-        self.open: Hold[Seen] | None = None
+        self.open: Hold[Observed] | None = None
 
-    def add(self, time: float, seen: Seen) -> list[Hold[Seen]]:
+    def add(self, time: float, observation: Observed) -> list[Hold[Observed]]:
         """Take a canonical frame. Like the other methods, it hands back any hold that has ended."""
         ended = self.close() if self.open and time - self.open.end > _BREAK else []
         self.open = self.open or Hold(time, time)
-        self.open.add(time, seen)
+        self.open.add(time, observation)
         return ended
 
-    def idle(self, time: float) -> list[Hold[Seen]]:
+    def idle(self, time: float) -> list[Hold[Observed]]:
         """Take a frame that is not canonical. A hold outlasts it only if it began with two in a row."""
         return self.close() if self.open and (self.open.count < 2 or time - self.open.end > _LAPSE) else []
 
-    def close(self) -> list[Hold[Seen]]:
+    def close(self) -> list[Hold[Observed]]:
         ended, self.open = self.open, None
         return [ended] if ended and ended.count > 1 else []
 
 
 @dataclass(frozen=True)
-class _Frame(Generic[Seen]):
+class _Frame(Generic[Observed]):
     time: float
     gestures: Sequence[Gesture]
-    seen: Seen
+    observation: Observed
 
 
-class GestureWatcher(Watcher, Generic[Seen]):
+class GestureWatcher(Watcher, Generic[Observed]):
     """Calls a frame canonical when an arm in it points and is still. It runs one frame behind."""
 
     def __init__(self, phrases: Phrases, best: bool) -> None:
         super().__init__(phrases, best)
-        self._holds: Holds[tuple[Gesture, Seen]] = Holds()
-        self._before: _Frame[Seen] | None = None
-        self._now: _Frame[Seen] | None = None
+        self._holds: Holds[tuple[Gesture, Observed]] = Holds()
+        self._before: _Frame[Observed] | None = None
+        self._now: _Frame[Observed] | None = None
         self._resting: list[Gesture] = []
 
     def finish(self) -> list[Moment]:
@@ -95,13 +95,13 @@ class GestureWatcher(Watcher, Generic[Seen]):
         return [self._moment(hold) for hold in ended]
 
     @abstractmethod
-    def _read(self, time: float, picture: Image.Image) -> tuple[Sequence[Gesture], Seen]:
+    def _read(self, time: float, picture: Image.Image) -> tuple[Sequence[Gesture], Observed]:
         """Every arm that might be pointing, and whatever `_moment` will need of this frame."""
 
     @abstractmethod
-    def _moment(self, hold: Hold[tuple[Gesture, Seen]]) -> Moment: ...
+    def _moment(self, hold: Hold[tuple[Gesture, Observed]]) -> Moment: ...
 
-    def _box(self, seen: Seen) -> Box | None:
+    def _box(self, observation: Observed) -> Box | None:
         return None
 
     def _see(self, time: float, picture: Image.Image) -> list[Moment]:
@@ -110,7 +110,7 @@ class GestureWatcher(Watcher, Generic[Seen]):
     def _novelty(self, gesture: Gesture) -> float:
         return _AT_REST if any(_shift(place, gesture) < _SAME_PLACE for place in self._resting) else 1.0
 
-    def _judge(self, after: _Frame[Seen] | None) -> list[Hold[tuple[Gesture, Seen]]]:
+    def _judge(self, after: _Frame[Observed] | None) -> list[Hold[tuple[Gesture, Observed]]]:
         before, now = self._before, self._now
         self._before, self._now = now, after
         if now is None:
@@ -123,7 +123,7 @@ class GestureWatcher(Watcher, Generic[Seen]):
             each.score * _stillness(each, now.time, neighbours) * self._novelty(each) for each in now.gestures
         ]
         held = max(scores, default=0.0)
-        self.on_verdict(Verdict(now.time, held, self._box(now.seen)))
+        self.on_verdict(Verdict(now.time, held, self._box(now.observation)))
         if held < HELD:
             return self._holds.idle(now.time)
         holding = [each for each, score in zip(now.gestures, scores, strict=True) if score >= HELD]
@@ -135,10 +135,10 @@ class GestureWatcher(Watcher, Generic[Seen]):
                 gesture = nearest
             else:
                 ended = self._holds.close()
-        return ended + self._holds.add(now.time, (gesture, now.seen))
+        return ended + self._holds.add(now.time, (gesture, now.observation))
 
 
-def _stillness(gesture: Gesture, time: float, neighbours: Sequence[_Frame[Seen]]) -> float:
+def _stillness(gesture: Gesture, time: float, neighbours: Sequence[_Frame[Observed]]) -> float:
     """1 at rest and a half at `_MOVING`. The slower side counts, so a hold keeps its end frames."""
     speeds = [
         _shift(gesture, other) / abs(frame.time - time) for frame in neighbours for other in frame.gestures

@@ -26,7 +26,7 @@ _WRISTS = [JOINT[f"{side}_wrist"] for side in SIDES]
 
 @dataclass(frozen=True)
 class _Frame:
-    seen: Perception
+    perception: Perception
     boxes: BodyBoxes
     found: Gestures
     detected: bool
@@ -45,12 +45,14 @@ class PointingWatcher(GestureWatcher[_Frame]):
         return super().finish()
 
     def _read(self, time: float, picture: Image.Image) -> tuple[Sequence[Gesture], _Frame]:
-        seen = Perception(self._networks, picture, thorough=False)
-        followed = _followed(self._last, seen) if self._last and time < self._next_detection else None
+        perception = Perception(self._networks, picture, thorough=False)
+        followed = _followed(self._last, perception) if self._last and time < self._next_detection else None
         if followed is None:
             self._next_detection = time + _DETECT_EVERY
-        boxes = followed or BodyBoxes.detect(seen, _MOST_PEOPLE)
-        self._last = _Frame(seen, boxes, find_gestures(seen, boxes, Quality.VIDEO), followed is None)
+        boxes = followed or BodyBoxes.detect(perception, _MOST_PEOPLE)
+        self._last = _Frame(
+            perception, boxes, find_gestures(perception, boxes, Quality.VIDEO), followed is None
+        )
         return self._last.found.gestures, self._last
 
     def _moment(self, hold: Hold[tuple[Gesture, _Frame]]) -> Moment:
@@ -59,8 +61,8 @@ class PointingWatcher(GestureWatcher[_Frame]):
         (time, _, chosen), *rest = held
         text = self._phrases(hold.start, hold.end)
         phrase, arm = parse(text), [gesture for _, gesture, _ in held]
-        others = [frame.seen for _, _, frame in rest if frame.detected]
-        referent = Act(chosen.seen, self._grounder, chosen.found.people, [arm], phrase, others).resolve(
+        others = [frame.perception for _, _, frame in rest if frame.detected]
+        referent = Act(chosen.perception, self._grounder, chosen.found.people, [arm], phrase, others).resolve(
             self._best
         )
         return Moment(
@@ -69,21 +71,21 @@ class PointingWatcher(GestureWatcher[_Frame]):
             time=time,
             text=text,
             parse=phrase.parse,
-            picture=chosen.seen.picture,
+            picture=chosen.perception.picture,
             matches=referent.matches,
             gesture=referent.gesture,
             heat=referent.heat,
         )
 
 
-def _followed(last: _Frame, seen: Perception) -> BodyBoxes | None:
+def _followed(last: _Frame, perception: Perception) -> BodyBoxes | None:
     """The last frame's boxes in this one. None if a lone arm points, which only the detector can find."""
     if any(each.arm is None and each.score >= POINTING for each in last.found.gestures):
         return None
-    pairs = [(body, box) for body, box in follow(last.seen, last.boxes.people) if box]
-    before, now = [body for body, _ in pairs], seen.bodies([box for _, box in pairs], Quality.VIDEO)
+    pairs = [(body, box) for body, box in follow(last.perception, last.boxes.people) if box]
+    before, now = [body for body, _ in pairs], perception.bodies([box for _, box in pairs], Quality.VIDEO)
     hands = [moved for hand in last.boxes.hands if (moved := _carried(hand, before, now))]
-    hands = [hand for hand in hands if hand.clipped(*seen.picture.size).area > hand.area / 2]
+    hands = [hand for hand in hands if hand.clipped(*perception.picture.size).area > hand.area / 2]
     return replace(last.boxes, people=[body.box for body in now], hands=hands)
 
 

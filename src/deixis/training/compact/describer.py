@@ -33,9 +33,11 @@ def train_describer(data: DataFolder, networks: Networks, start: Weights) -> Wei
     weights = {name: torch.from_numpy(networks.encoder.embed_texts(texts)) for name, texts in TEXTS.items()}
     describer, cues, truth = Describer(weights), [], []
     for (image, box), colours in tracked(named, "naming colours"):
-        seen = Perception(networks, read_image(image))
-        shades = Wardrobe.of(seen.picture, seen.bodies([box], Quality.COARSE)[0]).shades[GROUP["top"]]
-        cues.append(describer.colour_cues(seen.embed_people([box])[0], shades))
+        perception = Perception(networks, read_image(image))
+        shades = Wardrobe.of(perception.picture, perception.bodies([box], Quality.COARSE)[0]).shades[
+            GROUP["top"]
+        ]
+        cues.append(describer.colour_cues(perception.embed_people([box])[0], shades))
         truth.append([colours.count(colour) / len(colours) for colour in COLOURS])
     return weights | _fitted(torch.tensor(np.array(cues)).float(), torch.tensor(truth))
 

@@ -14,7 +14,7 @@ from deixis.models.refhcm.model import RefHCM
 from deixis.models.refhcm.modeling.network import Network, token_losses
 from deixis.models.refhcm.storage.folder import Bundle
 from deixis.models.refhcm.tokens.coordinates import BOX_LENGTH
-from deixis.models.refhcm.tokens.parsing import Queries
+from deixis.models.refhcm.tokens.parsing import ParsingTokens
 from deixis.models.refhcm.tokens.vocabulary import BINS, CODES, PAD, PIECES
 from deixis.runtime.hardware import compute_dtype
 from deixis.training.loop import Batch, Objective
@@ -113,12 +113,12 @@ class SequenceObjective(Objective):
         inputs = torch.where(inputs == UNCODED, targets.roll(1, 1), inputs)
         parallel = batch["kinds"] == KINDS.index("rpar_qpg")
         visible = parallel.new_ones(*inputs.shape, inputs.shape[1]).tril()
-        queries = Queries.of(self.vqvae.config).places
+        queries = ParsingTokens.of(self.vqvae.config).places
         visible[parallel, queries, queries] = True
         return inputs, targets, visible
 
     def _hurried_losses(self, states: Tensor, targets: Tensor) -> Tensor:
-        last_code = CODES.start if self.vqvae is None else Queries.of(self.vqvae.config).begin
+        last_code = CODES.start if self.vqvae is None else ParsingTokens.of(self.vqvae.config).begin
         certain = [*range(PIECES.start), *range(CODES.start, last_code + 1), *BINS]
         sampled = torch.randint(PIECES.start, PIECES.stop, (_RIVAL_PIECES,), device=targets.device)
         rows = torch.cat([targets.new_tensor(certain), sampled, targets]).unique()  # sorted, so bins are last

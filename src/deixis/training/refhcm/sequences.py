@@ -19,7 +19,7 @@ from deixis.models.refhcm.generation.keypoint_formats import KeypointCodec
 from deixis.models.refhcm.modeling.network import Config
 from deixis.models.refhcm.modeling.resnet import STRIDE, merge_image
 from deixis.models.refhcm.tokens.coordinates import Size, merge_box
-from deixis.models.refhcm.tokens.parsing import Queries, framed_map
+from deixis.models.refhcm.tokens.parsing import ParsingTokens, framed_map
 from deixis.models.refhcm.tokens.prompts import caption_target, phrase_prompt, region_prompt
 from deixis.models.refhcm.tokens.vocabulary import BOS, CODES, EOS, PAD, TextCodec, Tokens
 from deixis.models.refhcm.tokens.vqvae import VQConfig
@@ -73,7 +73,7 @@ class Sequences:
             target = self.keypoints.merge(box, xy * shown[:, None], size)
         elif task == "rpar":
             assert self.parsing is not None
-            codes, queries = (UNCODED,) * self.parsing.code_count, Queries.of(self.parsing)
+            codes, queries = (UNCODED,) * self.parsing.code_count, ParsingTokens.of(self.parsing)
             if parallel:
                 return prompt, queries.inputs(box), queries.targets(box, codes)
             target += codes

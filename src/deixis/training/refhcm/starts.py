@@ -9,7 +9,7 @@ from torch import Tensor
 from deixis.models.refhcm.modeling.network import Config, Network
 from deixis.models.refhcm.modeling.positions import MAX_GRID, TOKEN_BUCKETS, patch_positions
 from deixis.models.refhcm.modeling.resnet import STRIDE, ResNet
-from deixis.models.refhcm.tokens.parsing import Queries
+from deixis.models.refhcm.tokens.parsing import ParsingTokens
 from deixis.models.refhcm.tokens.vocabulary import BINS, CODES
 from deixis.models.refhcm.tokens.vqvae import VQVAE
 from deixis.runtime import imagenet
@@ -68,7 +68,7 @@ def embed_codebook(network: Network, vqvae: VQVAE, maps: Tensor, *, codes_too: b
     entries *= table[: CODES.start].std() / entries.std()
     if codes_too:
         table[CODES.start : CODES.start + len(entries)] = entries
-    queries = Queries.of(vqvae.config).tokens
+    queries = ParsingTokens.of(vqvae.config).tokens
     codes = vqvae.encode(maps.to(vqvae.quant_conv.weight.device))
     table[queries.start : queries.stop] = entries[codes.to(table.device)].mean(0)
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from deixis.anatomy import JOINTS
-from deixis.datasets.readers.pointing import Act, PointingData, Segment, Shot
+from deixis.datasets.readers.pointing import LabelledAct, LabelledSegment, PointingData, Shot
 from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.io.files import read_json, replacing, write_json
@@ -61,11 +61,11 @@ class PreparedActs(Acts):
         if not self._stills:
             raise InputError("the data has no canonical frame with a box, so there is nothing to learn from")
 
-    def draw(self, rng: np.random.Generator, frames: int) -> Act:
+    def draw(self, rng: np.random.Generator, frames: int) -> LabelledAct:
         acts = self._stills if frames == 1 else self._clips
         text, shots = acts[rng.integers(len(acts))]
         first = rng.integers(max(1, len(shots) - frames + 1))
-        return Act(text, tuple(shot.read() for shot in shots[first : first + frames]))
+        return LabelledAct(text, tuple(shot.read() for shot in shots[first : first + frames]))
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class _Store:
             self._write(stem, read_image(path))
         return stem
 
-    def video(self, path: Path, segments: list[Segment]) -> Iterator[tuple[int, Path]]:
+    def video(self, path: Path, segments: list[LabelledSegment]) -> Iterator[tuple[int, Path]]:
         for frame in read_frames(path, FRAME_RATE):
             if any(segment.covers(frame.number) for segment in segments):
                 stem = self._stem(path, frame.number)

@@ -22,7 +22,7 @@ from deixis.models.refhcm.generation.search import BEAMS, Hypothesis, beam_searc
 from deixis.models.refhcm.modeling.network import Memory, Network
 from deixis.models.refhcm.modeling.positions import MAX_POSITIONS
 from deixis.models.refhcm.tokens.coordinates import BOX_LENGTH, bins_at, locate_keypoints
-from deixis.models.refhcm.tokens.parsing import Queries
+from deixis.models.refhcm.tokens.parsing import ParsingTokens
 from deixis.models.refhcm.tokens.prompts import phrase_prompt, region_prompt
 from deixis.models.refhcm.tokens.vocabulary import BINS, BOS, CODES, TextCodec, Tokens
 from deixis.models.refhcm.tokens.vqvae import VQConfig
@@ -45,7 +45,7 @@ def reference_parsing_rules(length: int) -> ReferenceRules:
 
 
 @dataclass
-class Person:
+class DecodedPerson:
     """The sequences about one person, filled in as they are generated."""
 
     patches: Tensor
@@ -69,12 +69,12 @@ class Decoding(ABC):
         self.network, self.text = network, text
 
     @torch.inference_mode()
-    def complete(self, people: Sequence[Person], details: Details, parsing: VQConfig | None) -> None:
+    def complete(self, people: Sequence[DecodedPerson], details: Details, parsing: VQConfig | None) -> None:
         """Generate what is asked for, as one batch. Either all the people have a box, or none has."""
         self.locate(people, details)
         if details.parts and parsing is not None:
             memory = self._read_phrases("rpar", people)
-            self.parse(people, memory, parsing, self._is_parallel(people, memory, Queries.of(parsing)))
+            self.parse(people, memory, parsing, self._is_parallel(people, memory, ParsingTokens.of(parsing)))
         if details.caption:
             memory = self._read(people, [region_prompt(self.text, person.box) for person in people])
             for person, (best, *_) in zip(
@@ -83,17 +83,19 @@ class Decoding(ABC):
                 person.caption = best.tokens
 
     @abstractmethod
-    def locate(self, people: Sequence[Person], details: Details) -> None:
+    def locate(self, people: Sequence[DecodedPerson], details: Details) -> None:
         """Generate the keypoints if they are asked for, and the box unless `parse` will."""
 
     @abstractmethod
-    def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
+    def parse(
+        self, people: Sequence[DecodedPerson], memory: Memory, parsing: VQConfig, parallel: bool
+    ) -> None:
         """Generate the codes, given what the encoder made of the parsing prompt."""
 
-    def _read_phrases(self, task: Task, people: Sequence[Person]) -> Memory:
+    def _read_phrases(self, task: Task, people: Sequence[DecodedPerson]) -> Memory:
         return self._read(people, [phrase_prompt(self.text, task, person.phrase) for person in people])
 
-    def _read(self, people: Sequence[Person], prompts: Sequence[Tokens]) -> Memory:
+    def _read(self, people: Sequence[DecodedPerson], prompts: Sequence[Tokens]) -> Memory:
         if (length := max(map(len, prompts))) > MAX_POSITIONS:
             raise InputError(
                 f"the phrase makes {length} tokens, over the limit of {MAX_POSITIONS}; shorten it"
@@ -102,28 +104,38 @@ class Decoding(ABC):
         return self.network.remember(self.network.encode(patches, self.network.batch(prompts)))
 
     def _search(
-        self, people: Sequence[Person], memory: Memory, rules: Rules, beams: int = BEAMS
-    ) -> list[tuple[Person, Hypothesis]]:
+        self, people: Sequence[DecodedPerson], memory: Memory, rules: Rules, beams: int = BEAMS
+    ) -> list[tuple[DecodedPerson, Hypothesis]]:
         """Each person's best sequence that starts with their box, if they have one."""
         results = beam_search(self.network, memory, rules, [person.box for person in people], beams)
         return [(person, found[0]) for person, found in zip(people, results, strict=True)]
 
-    def _search_box(self, people: Sequence[Person], memory: Memory, rules: Rules, beams: int = BEAMS) -> None:
+    def _search_box(
+        self, people: Sequence[DecodedPerson], memory: Memory, rules: Rules, beams: int = BEAMS
+    ) -> None:
         if not people[0].box:
             for person, found in self._search(people, memory, rules, beams):
                 _take_box(person, found, range(BOX_LENGTH))
 
-    def _take_keypoints(self, person: Person, found: Hypothesis) -> None:
+    def _take_keypoints(self, person: DecodedPerson, found: Hypothesis) -> None:
         person.keypoints = found
         _take_box(person, found, locate_keypoints(self.text, found.tokens).box)
 
-    def _search_codes(self, people: Sequence[Person], memory: Memory, rules: Rules, count: int) -> None:
+    def _search_codes(
+        self, people: Sequence[DecodedPerson], memory: Memory, rules: Rules, count: int
+    ) -> None:
         for person, found in self._search(people, memory, rules):
             person.codes = found.tokens[BOX_LENGTH : BOX_LENGTH + count]
             _take_box(person, found, range(BOX_LENGTH))
 
     def _query_codes(
-        self, people: Sequence[Person], memory: Memory, queries: Queries, rows: range, *, with_end: bool
+        self,
+        people: Sequence[DecodedPerson],
+        memory: Memory,
+        queries: ParsingTokens,
+        rows: range,
+        *,
+        with_end: bool,
     ) -> None:
         """Query Parallel Generation: all the codes from one decoder pass."""
         inputs = self.network.batch([queries.inputs(person.box) for person in people])
@@ -134,7 +146,7 @@ class Decoding(ABC):
         for person, own in zip(people, columns.tolist(), strict=True):
             person.codes = tuple(rows[column] for column in own)
 
-    def _is_parallel(self, people: Sequence[Person], memory: Memory, queries: Queries) -> bool:
+    def _is_parallel(self, people: Sequence[DecodedPerson], memory: Memory, queries: ParsingTokens) -> bool:
         """Whether the model was trained for QPG.
 
         The authors' files are not known to record that. But such a model follows any box with `begin`,
@@ -156,7 +168,7 @@ class GrammarDecoding(Decoding):
         self.keypoint_rules = self._codec.rules
         self.caption_rules = CaptionRules()
 
-    def locate(self, people: Sequence[Person], details: Details) -> None:
+    def locate(self, people: Sequence[DecodedPerson], details: Details) -> None:
         tasks, codec = self.network.config.tasks, self._codec
         # The paper's best boxes come from the keypoint prompt; the plain one is not in its multitask data.
         if not people[0].box and not ("rkpt" in tasks and codec.format.boxed):
@@ -175,10 +187,12 @@ class GrammarDecoding(Decoding):
                 self._take_keypoints(person, codec.as_published(best))
                 person.keypoints = person.keypoints if details.pose else None
 
-    def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
+    def parse(
+        self, people: Sequence[DecodedPerson], memory: Memory, parsing: VQConfig, parallel: bool
+    ) -> None:
         if parallel:
             self._query_codes(
-                people, memory, Queries.of(parsing), CODES[: parsing.codebook_size], with_end=False
+                people, memory, ParsingTokens.of(parsing), CODES[: parsing.codebook_size], with_end=False
             )
         else:
             self._search_codes(people, memory, CodeGrammar(parsing), parsing.code_count)
@@ -192,7 +206,7 @@ class ParallelDecoding(GrammarDecoding):
             raise ModelError("the model is not recorded as trained for QPG; leave out the decoding qpg")
         super().__init__(network, text)
 
-    def _is_parallel(self, people: Sequence[Person], memory: Memory, queries: Queries) -> bool:
+    def _is_parallel(self, people: Sequence[DecodedPerson], memory: Memory, queries: ParsingTokens) -> bool:
         return True
 
 
@@ -210,7 +224,7 @@ class ReferenceDecoding(Decoding):
             )
         super().__init__(network, text)
 
-    def locate(self, people: Sequence[Person], details: Details) -> None:
+    def locate(self, people: Sequence[DecodedPerson], details: Details) -> None:
         if details.pose:
             for person, found in self._search(
                 people, self._read_phrases("rkpt", people), self.keypoint_rules
@@ -220,10 +234,12 @@ class ReferenceDecoding(Decoding):
             task = next(task for task in self.network.config.tasks if task != "rhrc")
             self._search_box(people, self._read_phrases(task, people), REFERENCE_RULES["rec"])
 
-    def parse(self, people: Sequence[Person], memory: Memory, parsing: VQConfig, parallel: bool) -> None:
+    def parse(
+        self, people: Sequence[DecodedPerson], memory: Memory, parsing: VQConfig, parallel: bool
+    ) -> None:
         if parallel:
             self._search_box(people, memory, FourBins(), beams=1)
-            self._query_codes(people, memory, Queries.of(parsing), CODES, with_end=True)
+            self._query_codes(people, memory, ParsingTokens.of(parsing), CODES, with_end=True)
         else:
             length = BOX_LENGTH + parsing.code_count
             self._search_codes(people, memory, reference_parsing_rules(length), parsing.code_count)
@@ -236,6 +252,6 @@ DECODINGS: dict[str, type[Decoding]] = {
 }
 
 
-def _take_box(person: Person, found: Hypothesis, places: Sequence[int | None]) -> None:
+def _take_box(person: DecodedPerson, found: Hypothesis, places: Sequence[int | None]) -> None:
     if not person.box:
         person.box, person.score = bins_at(found.tokens, places), box_score(found, places)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from deixis.anatomy import JOINTS
 from deixis.geometry import Floats
 from deixis.models.refhcm.generation.rules import BoxGrammar, Grammar, KeypointGrammar
-from deixis.models.refhcm.generation.search import Choice, Hypothesis
+from deixis.models.refhcm.generation.search import Hypothesis, TokenChoice
 from deixis.models.refhcm.tokens.coordinates import BOX_LENGTH, Size, merge_keypoints, merge_points
 from deixis.models.refhcm.tokens.vocabulary import BINS, TextCodec, Tokens
 
@@ -78,10 +78,10 @@ class KeypointCodec:
                 step
                 for name, x, y in pairs
                 if (x[0], y[0]) != _NO_BOX[:2]
-                for step in (*((piece, Choice()) for piece in name), x, y)
+                for step in (*((piece, TokenChoice()) for piece in name), x, y)
             ]
         if not box:
-            bins = [step for step in joints if step[0] in BINS] or [(BINS[0], Choice(0))] * 2
+            bins = [step for step in joints if step[0] in BINS] or [(BINS[0], TokenChoice(0))] * 2
             box = [edge(bins[axis::2], key=lambda step: step[0]) for edge in (min, max) for axis in (0, 1)]
         tokens, choices = zip(*box, *joints, strict=True)
         return Hypothesis(tokens, choices)

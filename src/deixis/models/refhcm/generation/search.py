@@ -26,7 +26,7 @@ BEAMS = 5
 _FEW_ROWS = 10_000
 
 
-class Choice(NamedTuple):
+class TokenChoice(NamedTuple):
     """How sure the model was of one token."""
 
     probability: float = 1.0
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
 class Hypothesis:
     tokens: Tokens
     """Without BOS; with the forced start, and with EOS if the rules end in one."""
-    choices: tuple[Choice, ...]
+    choices: tuple[TokenChoice, ...]
     """One for each token."""
     log_probability: float = 0.0
     slots: tuple[int, ...] = ()
@@ -86,7 +86,7 @@ class _Search:
 
     def __init__(self, rules: Rules, width: int, start: Tokens) -> None:
         self._rules, self._width = rules, width
-        self.live = [Hypothesis(start, (Choice(),) * len(start))]
+        self.live = [Hypothesis(start, (TokenChoice(),) * len(start))]
         self.finished: list[Hypothesis] = []
 
     def advance(self, logits: Tensor) -> None:
@@ -108,8 +108,8 @@ class _Search:
             parent = parents[beam]
             tokens = (*parent.tokens, rules.rows[column])
             forced = rules.forced(tokens)
-            choice = Choice(exp(total - parent.log_probability), bins[beam])
-            choices = (*parent.choices, choice, *[Choice()] * len(forced))
+            choice = TokenChoice(exp(total - parent.log_probability), bins[beam])
+            choices = (*parent.choices, choice, *[TokenChoice()] * len(forced))
             child = Hypothesis(tokens + forced, choices, total, parent.slots)
             if not rules.complete(child.tokens):
                 self.live.append(child)

@@ -106,7 +106,7 @@ class Network(nn.Module):
         super().__init__()
         self.config = config
         self.embed_tokens = _table(len(VOCABULARY), config.width)
-        self.encoder = Encoder(config)
+        self.encoder = SequenceEncoder(config)
         self.decoder = Decoder(config)
         self.output: nn.Module | None = None
         """`logits` as a layer of its own, once the network is prepared for inference."""
@@ -180,7 +180,7 @@ def token_losses(logits: Tensor, targets: Tensor, smoothing: float = 0.1) -> Ten
     return losses.masked_fill(targets == PAD, 0)
 
 
-class Encoder(nn.Module):
+class SequenceEncoder(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         width, heads, depth = config.width, config.heads, config.encoder_layers

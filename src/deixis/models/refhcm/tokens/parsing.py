@@ -77,7 +77,7 @@ def stretch(labels: Labels, rows: int, columns: int) -> Labels:
 
 
 @dataclass(frozen=True)
-class Queries:
+class ParsingTokens:
     """QPG's sequence: BOS, the box, `begin`, one query for each code, `end`.
 
     The queries all see one another, and each predicts a code at its own position, so one pass gives them all.

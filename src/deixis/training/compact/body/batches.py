@@ -13,7 +13,7 @@ from deixis.errors import InputError
 from deixis.geometry import Box, Floats
 from deixis.media.images import read_image
 from deixis.runtime.imagenet import PADDING
-from deixis.training.compact.body.people import THEIRS, UNKNOWN, Labels, Person, training_people
+from deixis.training.compact.body.people import THEIRS, UNKNOWN, BodyLabels, Person, training_people
 from deixis.training.loop import Batch, Batches
 
 _SIDE = 512  # of a patch
@@ -86,7 +86,7 @@ def _patch(person: Person, rng: np.random.Generator) -> dict[str, np.ndarray]:
     }
 
 
-def _own(labels: Labels, size: tuple[int, int]) -> NDArray[np.uint8]:
+def _own(labels: BodyLabels, size: tuple[int, int]) -> NDArray[np.uint8]:
     """Even with no outline, nothing well outside the box is theirs."""
     if labels.own is not None:
         return labels.own

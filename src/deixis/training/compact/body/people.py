@@ -42,7 +42,7 @@ _GOOD_MASK = 0.75  # the predicted IoU from which a model-labelled mask is used
 
 
 @dataclass(frozen=True)
-class Labels:
+class BodyLabels:
     """One person's labels, at the picture's size. What is None is unknown."""
 
     box: Box
@@ -63,7 +63,7 @@ class Person(Protocol):
     @property
     def image(self) -> Path: ...
 
-    def labels(self, size: tuple[int, int]) -> Labels:
+    def labels(self, size: tuple[int, int]) -> BodyLabels:
         """`size` is the picture's."""
 
 
@@ -101,14 +101,16 @@ class _CocoPerson:
     person: Instance
     hint: Hint
 
-    def labels(self, size: tuple[int, int]) -> Labels:
+    def labels(self, size: tuple[int, int]) -> BodyLabels:
         person = self.person
         mask = person.mask(*size) if person.outline else None
         if (finer := _hinted_mask(self.hint, size)) is not None and (mask is None or _iou(mask, finer) > 0.8):
             mask = finer  # COCO's polygons cut corners
         annotated = np.full(len(JOINTS), person.keypoints is not None)
         own = None if mask is None else mask.astype(np.uint8)
-        return Labels(person.box.clipped(*size), person.keypoints, annotated, own, wearing=self.hint.wearing)
+        return BodyLabels(
+            person.box.clipped(*size), person.keypoints, annotated, own, wearing=self.hint.wearing
+        )
 
 
 def _coco_people(photos: Sequence[Photo], hints: Mapping[int | Path, Hint]) -> Iterator[tuple[Person, float]]:
@@ -131,7 +133,7 @@ class _Athlete:
     def image(self) -> Path:
         return self.athlete.image
 
-    def labels(self, size: tuple[int, int]) -> Labels:
+    def labels(self, size: tuple[int, int]) -> BodyLabels:
         keypoints, box, own = self.athlete.keypoints, self.athlete.box.clipped(*size), None
         annotated = keypoints[:, 2] > 0  # these sets also leave out joints that can be seen
         annotated[HEAD] = False
@@ -139,7 +141,7 @@ class _Athlete:
             x, y = keypoints[annotated, :2].clip(0, np.subtract(size, 1)).astype(int).T
             if ndimage.binary_dilation(mask, iterations=2)[y, x].mean() > 0.85:  # else it is of someone else
                 box, own = box_around(mask) or box, mask.astype(np.uint8)
-        return Labels(box, keypoints, annotated, own, wearing=self.hint.wearing)
+        return BodyLabels(box, keypoints, annotated, own, wearing=self.hint.wearing)
 
 
 def _hinted_mask(hint: Hint, size: tuple[int, int]) -> NDArray[np.bool_] | None:
@@ -162,9 +164,9 @@ class _Wearer:
     def image(self) -> Path:
         return self.photo.image
 
-    def labels(self, size: tuple[int, int]) -> Labels:
+    def labels(self, size: tuple[int, int]) -> BodyLabels:
         classes = self.photo.labels()
-        return Labels(self.box, own=self.ownership[classes], covers=self.covers[classes])
+        return BodyLabels(self.box, own=self.ownership[classes], covers=self.covers[classes])
 
 
 def _wearers(
@@ -203,12 +205,12 @@ class _Figure:
     def image(self) -> Path:
         return self.photo.image
 
-    def labels(self, size: tuple[int, int]) -> Labels:
+    def labels(self, size: tuple[int, int]) -> BodyLabels:
         regions = np.zeros(256, np.uint8)
         regions[1 : len(_PASCAL_REGIONS)] = [1 + REGIONS.index(name) for name in _PASCAL_REGIONS if name]
         labels = self.photo.labels()
         own = np.where(labels == 0, NOT_THEIRS, THEIRS if self.alone else UNKNOWN).astype(np.uint8)
-        return Labels(self.box, own=own, region=regions[labels])
+        return BodyLabels(self.box, own=own, region=regions[labels])
 
 
 def _figures(photo: LabelledPhoto) -> Iterator[tuple[Person, float]]:

@@ -25,7 +25,7 @@ from deixis.media.images import read_image
 from deixis.perception import Networks, Perception
 from deixis.progress import tracked
 from deixis.training.compact.chooser.outfits import ColouredOutfit
-from deixis.training.compact.chooser.rule_phrases import Claim, RulePhrases
+from deixis.training.compact.chooser.rule_phrases import RulePhrase, RulePhrases
 
 HELD_OUT_PERCENT = 25
 """Of the photos. The judge learns on these, where the chooser is no surer than it will be in use."""
@@ -36,7 +36,7 @@ _OUTFIT_PICTURES = 300
 
 
 @dataclass(frozen=True)
-class Example:
+class ChooserExample:
     inputs: dict[str, Tensor]
     """The network's, and the truth: `fits` (people,) and `someone` (), each 1, 0 or `UNKNOWN`."""
     text: str
@@ -63,7 +63,7 @@ class ExampleMaker:
     def __init__(self, networks: Networks, detector: EmbeddingDetector, seed: int) -> None:
         self._networks, self._detector, self._seed = networks, detector, seed
 
-    def make(self, data: DataFolder) -> list[Example]:
+    def make(self, data: DataFolder) -> list[ChooserExample]:
         rng = np.random.default_rng(self._seed)
         spoken: dict[Path, list[tuple[str, Box]]] = defaultdict(list)
         for reference in data.references():
@@ -77,7 +77,7 @@ class ExampleMaker:
         labelled = {photo.path: photo for photo in photos}
         for_the_judge = {phrase.image for phrase in data.natural()}
 
-        examples: list[Example] = []
+        examples: list[ChooserExample] = []
         for path in tracked(list(dict.fromkeys([*spoken, *labelled])), "reading photos"):
             picture, held_out = read_image(path), is_held_out(path, HELD_OUT_PERCENT) or path in for_the_judge
             evidence = self._gather(picture)
@@ -100,8 +100,12 @@ class ExampleMaker:
         return Evidence.of(Perception(self._networks, picture, thorough=False), self._detector)
 
     def _examples(
-        self, evidence: Evidence, claims: Iterable[Claim], held_out: bool, cast: Sequence[Box] | None = None
-    ) -> Iterator[Example]:
+        self,
+        evidence: Evidence,
+        claims: Iterable[RulePhrase],
+        held_out: bool,
+        cast: Sequence[Box] | None = None,
+    ) -> Iterator[ChooserExample]:
         phrases = [(claim, words_of(claim.text)) for claim in claims]
         if phrases:  # one batch for the text tower is far quicker than one a phrase
             self._detector.embed_texts(
@@ -116,7 +120,7 @@ class ExampleMaker:
             fits, someone = truth_of(claim, evidence, cast)
             if someone != UNKNOWN or (fits != UNKNOWN).any():
                 truth = {"fits": torch.from_numpy(fits).float(), "someone": torch.tensor(float(someone))}
-                yield Example(
+                yield ChooserExample(
                     head_inputs(evidence, words, several=several) | truth, claim.text, claim.kind, held_out
                 )
 
@@ -171,11 +175,11 @@ def words_of(text: str) -> tuple[Sequence[str], bool]:
     return parse(text).words, isinstance(tree, Referent) and tree.several
 
 
-def _spoken_claims(spoken: Sequence[tuple[str, Box]]) -> list[Claim]:
-    return [Claim(text, [box], [], "human") for text, box in spoken]
+def _spoken_claims(spoken: Sequence[tuple[str, Box]]) -> list[RulePhrase]:
+    return [RulePhrase(text, [box], [], "human") for text, box in spoken]
 
 
-def truth_of(claim: Claim, evidence: Evidence, cast: Sequence[Box] | None) -> tuple[np.ndarray, int]:
+def truth_of(claim: RulePhrase, evidence: Evidence, cast: Sequence[Box] | None) -> tuple[np.ndarray, int]:
     """Which candidates fit, and whether any does. `cast` is everyone who counts, if not all candidates do."""
     boxes, scores = evidence.people.boxes, np.array(evidence.people.scores)
     fitting, failing = (

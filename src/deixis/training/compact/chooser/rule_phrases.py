@@ -57,7 +57,7 @@ _NOUNS = {
 
 
 @dataclass(frozen=True)
-class Claim:
+class RulePhrase:
     """A phrase, and the people known to fit it or not. Anyone else may or may not fit."""
 
     text: str
@@ -83,24 +83,24 @@ class RulePhrases:
 
     def for_photo(
         self, photo: Photo, evidence: Evidence, spoken: Sequence[tuple[str, Box]]
-    ) -> Iterator[Claim]:
+    ) -> Iterator[RulePhrase]:
         """`spoken` is the photo's human phrases, each with the box that it means."""
         people = [person.box for person in photo.people]
         if any(each.crowd and each.category == "person" for each in photo.instances):
             return
         if not people:
             for _ in range(3 * bool(self._human)):
-                yield Claim(self._pick(self._human), [], [], "nobody")
-            yield Claim(f"{self._pick(_SEVERAL)} in {self._pick(COLOURS)}", [], [], "nobody")
+                yield RulePhrase(self._pick(self._human), [], [], "nobody")
+            yield RulePhrase(f"{self._pick(_SEVERAL)} in {self._pick(COLOURS)}", [], [], "nobody")
             return
         nouns = [(noun, box) for text, box in spoken for noun in _NOUNS if _subject(text) in _NOUNS[noun]]
         yield from self._by_thing(photo, people)
         yield from self._by_colour(evidence)
         yield from self._by_place(photo, people)
         yield from self._by_noun(nouns)
-        yield Claim(self._pick(("the person", "a person", "person", "someone")), people, [], "generic")
+        yield RulePhrase(self._pick(("the person", "a person", "person", "someone")), people, [], "generic")
 
-    def for_outfits(self, outfits: Sequence[ColouredOutfit]) -> Iterator[Claim]:
+    def for_outfits(self, outfits: Sequence[ColouredOutfit]) -> Iterator[RulePhrase]:
         for outfit in outfits:
             wrong_colours = outfit.colours_not_worn()
             for worn in outfit.garments:
@@ -116,7 +116,7 @@ class RulePhrases:
 
     def _wearing(
         self, outfits: Sequence[ColouredOutfit], name: str, part: str, colour: str | None = None
-    ) -> Claim:
+    ) -> RulePhrase:
         fits, fails = [], []
         bare_colour = colour if part in GROUPS["top"] and self._rng.random() < 0.25 else None
         for outfit in outfits:
@@ -131,9 +131,9 @@ class RulePhrases:
         text = f"{self._pick(_SEVERAL if several else _ONE)} {self._pick(_WEARING)} {what}"
         if not several and self._rng.random() < 0.15:
             text = what.removeprefix("a ").removeprefix("an ")
-        return Claim(text, fits, fails, "outfit")
+        return RulePhrase(text, fits, fails, "outfit")
 
-    def _by_thing(self, photo: Photo, people: list[Box]) -> Iterator[Claim]:
+    def _by_thing(self, photo: Photo, people: list[Box]) -> Iterator[RulePhrase]:
         def phrase(thing: str) -> str:
             # "Man" and "woman" may be wrong for the person; they are here so that the noun is no clue.
             subject = self._pick((*_ONE, "man", "the man", "woman", "guy"))
@@ -142,16 +142,16 @@ class RulePhrases:
         present = _things_by_people(photo)
         for thing in self._rng.permutation(list(present))[:3].tolist():
             touch = present[thing]
-            yield Claim(
+            yield RulePhrase(
                 phrase(thing), _where(people, touch >= 0.8 * touch.max()), _where(people, touch == 0), "thing"
             )
         listed = {each.category for each in photo.instances}
         for _ in range(2 * bool(self._things)):
             if (thing := self._pick(self._things)) not in listed:
                 human = self._naming[thing] if self._rng.random() < 0.3 else []
-                yield Claim(self._pick(human) if human else phrase(thing), [], people, "thing")
+                yield RulePhrase(self._pick(human) if human else phrase(thing), [], people, "thing")
 
-    def _by_colour(self, evidence: Evidence) -> Iterator[Claim]:
+    def _by_colour(self, evidence: Evidence) -> Iterator[RulePhrase]:
         """These are model-labelled: the colours are those under the body network's own part map."""
         sure = np.flatnonzero(np.array(evidence.people.scores) > 0.4).tolist()
         if not sure:
@@ -167,16 +167,16 @@ class RulePhrases:
             fits = _where(boxes, top[:, column] > 0.45)
             fails = _where(boxes, np.maximum(top, bottom)[:, column] < 0.1)
             garment = self._pick(("", "", " shirts", " tops"))
-            yield Claim(
+            yield RulePhrase(
                 f"{self._pick(_SEVERAL)} {self._pick(_WEARING[:2])} {colour}{garment}", fits, fails, "colour"
             )
             if len(fails) == len(boxes) and top[:, column].max() < 0.03:
                 subject = self._pick((*_ONE, "man", "the man", "woman", "the woman", "guy", "girl"))
                 place = self._pick(("", "", "", " on the left", " on the right", " in the middle"))
                 what = self._pick((colour, f"{colour} shirt", in_colour("a jacket", colour)))
-                yield Claim(f"{subject} in {what}{place}", [], fails, "colour")
+                yield RulePhrase(f"{subject} in {what}{place}", [], fails, "colour")
 
-    def _by_place(self, photo: Photo, people: list[Box]) -> Iterator[Claim]:
+    def _by_place(self, photo: Photo, people: list[Box]) -> Iterator[RulePhrase]:
         if len(people) < 3:
             return
         across = np.array([box.centre[0] / photo.width for box in people])
@@ -197,16 +197,16 @@ class RulePhrases:
             )
         for index in self._rng.permutation(len(rules))[:2]:
             text, fits, fails = rules[index]
-            yield Claim(text, _where(people, fits), _where(people, fails), "place")
+            yield RulePhrase(text, _where(people, fits), _where(people, fails), "place")
 
-    def _by_noun(self, nouns: Sequence[tuple[str, Box]]) -> Iterator[Claim]:
+    def _by_noun(self, nouns: Sequence[tuple[str, Box]]) -> Iterator[RulePhrase]:
         """Phrases such as "the women", from the words that the photo's human phrases use for each person."""
         called = {noun: {box for used, box in nouns if used == noun} for noun in _NOUNS}
         for noun, other, plural in (("woman", "man", "women"), ("man", "woman", "men")):
             fits, fails = sorted(called[noun] - called[other]), sorted(called[other] - called[noun])
             if fits or fails:
-                yield Claim(f"{self._pick(('the ', '', 'all the '))}{plural}", fits, fails, "noun")
-                yield Claim(f"{self._pick(('the', 'a'))} {noun}", fits, fails, "noun")
+                yield RulePhrase(f"{self._pick(('the ', '', 'all the '))}{plural}", fits, fails, "noun")
+                yield RulePhrase(f"{self._pick(('the', 'a'))} {noun}", fits, fails, "noun")
 
     def _pick(self, options: Sequence[Item]) -> Item:
         return options[int(self._rng.integers(len(options)))]

@@ -15,7 +15,7 @@ from deixis.grounding.evidence import EmbeddingDetector
 from deixis.grounding.head import GroundingHead, Logits, pad_inputs
 from deixis.grounding.layout import PLACE_FEATURES
 from deixis.runtime.weights import Weights, learned, load_learned
-from deixis.training.compact.chooser.examples import UNKNOWN, Example, LayoutExample
+from deixis.training.compact.chooser.examples import UNKNOWN, ChooserExample, LayoutExample
 from deixis.training.loop import Batch, Batches, Objective, Schedule, train
 
 _LAYOUT = "layout/"  # marks a batch's entries for the layout examples
@@ -26,7 +26,7 @@ _WITHOUT_REGIONS, _WITHOUT_BODIES = 0.45, 0.12  # shares of the examples
 
 
 def train_chooser(
-    examples: Sequence[Example],
+    examples: Sequence[ChooserExample],
     layouts: Sequence[LayoutExample],
     detector: EmbeddingDetector,
     start: Weights | None,
@@ -55,7 +55,7 @@ def train_chooser(
     return learned(network), learned(final) | calibration
 
 
-def calibrate(network: GroundingHead, examples: Sequence[Example]) -> None:
+def calibrate(network: GroundingHead, examples: Sequence[ChooserExample]) -> None:
     """Scale the logits so that they are probabilities on unseen photos (Platt scaling)."""
     if len(examples) < _LEAST_FOR_CALIBRATION:
         return
@@ -150,7 +150,7 @@ class _WordVectors:
 
 class _Batches(Batches):
     def __init__(
-        self, examples: Sequence[Example], layouts: Sequence[LayoutExample], vectors: _WordVectors
+        self, examples: Sequence[ChooserExample], layouts: Sequence[LayoutExample], vectors: _WordVectors
     ) -> None:
         self._human = [example for example in examples if example.kind == "human"]
         self._rule = [example for example in examples if example.kind != "human"]

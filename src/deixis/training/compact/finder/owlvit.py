@@ -16,7 +16,7 @@ from deixis.geometry import Box, pairwise_inside, pairwise_iou
 from deixis.progress import tracked
 from deixis.runtime.weights import Weights, learned, loaded
 from deixis.training.compact.finder.stage import one_box_each
-from deixis.training.compact.finder.views import View
+from deixis.training.compact.finder.views import TrainingView
 from deixis.training.loop import Batch, Batches, Objective, Schedule, train
 
 
@@ -33,7 +33,7 @@ def tune_classifier(
 class _Batches(Batches):
     def __init__(self, photos: Sequence[Photo], detector: OwlVit) -> None:
         rows = []
-        for picture, people, crowds, _ in map(View.of, tracked(photos, "finding people")):
+        for picture, people, crowds, _ in map(TrainingView.of, tracked(photos, "finding people")):
             whole = Box(0, 0, *picture.size)
             regions, cues = person_cues(detector, detector.detect(picture, whole), whole)
             target = one_box_each(pairwise_iou(regions.boxes, people), 2 * cues[:, 0].numpy())

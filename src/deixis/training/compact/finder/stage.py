@@ -22,7 +22,7 @@ from deixis.models.compact.model import detr_on
 from deixis.progress import tracked
 from deixis.runtime.placement import Placement
 from deixis.runtime.weights import Weights, learned, load_learned, read_weights
-from deixis.training.compact.finder.views import View, views_of
+from deixis.training.compact.finder.views import TrainingView, views_of
 from deixis.training.loop import Batch, Batches, Objective, Schedule, train
 
 _CALIBRATING = 16  # photos, for the ranges in int8
@@ -54,14 +54,14 @@ def train_finder(
     return fit_finder(head, examples, 3e-3 if start is None else 2e-4, schedule, folder)
 
 
-def examples_of(views: Iterable[View], detr: Detr) -> list[Batch]:
+def examples_of(views: Iterable[TrainingView], detr: Detr) -> list[Batch]:
     return [
         labelled(detr(view.picture, Box(0, 0, *view.picture.size)), view)
         for view in tracked(views, "finding people")
     ]
 
 
-def labelled(inputs: Batch, view: View) -> Batch:
+def labelled(inputs: Batch, view: TrainingView) -> Batch:
     """The head's inputs, with the truth."""
     boxes = inputs["boxes"].numpy() * (view.picture.size * 2)
     overlap = torch.from_numpy(pairwise_iou(boxes, view.people)).float()

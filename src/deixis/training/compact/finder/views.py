@@ -16,7 +16,7 @@ _LEAST_FACE = 40  # pixels
 _LEAST_LEFT = 0.25  # of someone whom a crop cuts; with less, finding them is neither right nor wrong
 
 
-class View(NamedTuple):
+class TrainingView(NamedTuple):
     """A picture, with the boxes of its people and of its unlabelled crowds."""
 
     picture: Image.Image
@@ -43,23 +43,25 @@ class View(NamedTuple):
             crowds.append(view.crowds * panel.width / view.picture.width + corner * 2)
         return cls(canvas, np.vstack(people), np.vstack(crowds), np.hstack([view.quarters for view in views]))
 
-    def cropped(self, window: Box) -> "View":
+    def cropped(self, window: Box) -> "TrainingView":
         left, top, right, bottom = window.clipped(*self.picture.size).pixels()
         picture = self.picture.crop((left, top, right, bottom))
         people, crowds = (
             (boxes - (left, top) * 2).clip(0, picture.size * 2) for boxes in (self.people, self.crowds)
         )
         counts = areas(people) > _LEAST_LEFT * np.minimum(areas(self.people), math.prod(picture.size))
-        return View(picture, people[counts], np.vstack([crowds, people[~counts]]), self.quarters[counts])
+        return TrainingView(
+            picture, people[counts], np.vstack([crowds, people[~counts]]), self.quarters[counts]
+        )
 
-    def mirrored(self) -> "View":
+    def mirrored(self) -> "TrainingView":
         people, crowds = (
             boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (self.picture.width, 0) * 2
             for boxes in (self.people, self.crowds)
         )
-        return View(ImageOps.mirror(self.picture), people, crowds, -self.quarters % 4)
+        return TrainingView(ImageOps.mirror(self.picture), people, crowds, -self.quarters % 4)
 
-    def turned(self, quarters: int = 1) -> "View":
+    def turned(self, quarters: int = 1) -> "TrainingView":
         """Anticlockwise."""
         if not quarters:
             return self
@@ -67,16 +69,16 @@ class View(NamedTuple):
             boxes[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, self.picture.width) * 2
             for boxes in (self.people, self.crowds)
         )
-        once = View(
+        once = TrainingView(
             self.picture.transpose(Image.Transpose.ROTATE_90), people, crowds, (self.quarters + 1) % 4
         )
         return once.turned(quarters - 1)
 
 
-def views_of(photos: Sequence[Photo], rng: np.random.Generator) -> Iterator[View]:
+def views_of(photos: Sequence[Photo], rng: np.random.Generator) -> Iterator[TrainingView]:
     """Each photo as it is and in a mirror; a part of it, as a tile would be; and one of the rarer kinds."""
     for number, photo in enumerate(photos):
-        view = View.of(photo)
+        view = TrainingView.of(photo)
         yield from (view, view.mirrored())
         size = np.multiply(view.picture.size, rng.uniform(0.35, 0.75, 2))
         corner = rng.random(2) * (view.picture.size - size)
@@ -84,9 +86,11 @@ def views_of(photos: Sequence[Photo], rng: np.random.Generator) -> Iterator[View
         if number % 3:
             yield view.turned(2 if number % 3 == 1 else rng.choice((1, 3)))
         if number % 3 != 1:
-            others = (View.of(photos[index]) for index in rng.integers(len(photos), size=3))
+            others = (TrainingView.of(photos[index]) for index in rng.integers(len(photos), size=3))
             turns = rng.choice(4, 4, p=(0.7, 0.05, 0.2, 0.05)) * (number % 3 == 0)
-            yield View.mosaic([each.turned(own) for each, own in zip((view, *others), turns, strict=True)])
+            yield TrainingView.mosaic(
+                [each.turned(own) for each, own in zip((view, *others), turns, strict=True)]
+            )
         for face in filter(None, map(_face, photo.people[:1])):
             yield view.cropped(face.grown(rng.uniform(0.8, 2)))
 

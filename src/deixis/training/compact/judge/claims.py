@@ -34,7 +34,7 @@ _RARELY_WORN = ("a cowboy hat", "a tuxedo", "a wedding dress", "a wetsuit", "a b
 
 
 @dataclass(frozen=True)
-class Claim:
+class JudgedPhrase:
     description: Description
     fits: Sequence[Box]
     does_not: Sequence[Box] | None
@@ -51,29 +51,29 @@ def plain(text: str) -> Description | None:
     return tree.description if isinstance(tree, Referent) and tree.is_plain and not tree.count else None
 
 
-def natural_claims(phrase: NaturalPhrase, photo: Photo) -> Iterator[Claim]:
+def natural_claims(phrase: NaturalPhrase, photo: Photo) -> Iterator[JudgedPhrase]:
     """A phrase with no logic; or one that only rules something out, which is then true of the others."""
     largest = max((person.box.area for person in photo.people), default=0)
     others = [
         each.box for each in photo.people if each.box not in phrase.boxes and each.box.area > largest / 8
     ]
     if description := plain(phrase.text):
-        yield Claim(description, phrase.boxes, None if len(phrase.boxes) < 2 else others, weight=2)
+        yield JudgedPhrase(description, phrase.boxes, None if len(phrase.boxes) < 2 else others, weight=2)
         return
     match parse(phrase.text).tree:
         case Referent(description, (Not(Description() as ruled_out),), None) if phrase.boxes:
             is_anyone = lexicon.PERSON_NOUNS.get(description.noun or "person") == frozenset(lexicon.KINDS)
-            yield Claim(ruled_out, others * (is_anyone or len(others) == 1), phrase.boxes, weight=2)
+            yield JudgedPhrase(ruled_out, others * (is_anyone or len(others) == 1), phrase.boxes, weight=2)
         case Referent(description, (), None, count=int()) if not description.places:
-            yield Claim(description, phrase.boxes, others, weight=2)
+            yield JudgedPhrase(description, phrase.boxes, others, weight=2)
 
 
-def spoken_claims(spoken: Sequence[tuple[str, Box]]) -> Iterator[Claim]:
+def spoken_claims(spoken: Sequence[tuple[str, Box]]) -> Iterator[JudgedPhrase]:
     """Each human phrase without logic; and each person's noun alone, which may fit others too."""
     nouns: dict[Box, set[str]] = {}
     for text, box in spoken:
         if description := plain(text):
-            yield Claim(description, [box], None, is_exhaustive=False)
+            yield JudgedPhrase(description, [box], None, is_exhaustive=False)
             if description.noun in lexicon.PERSON_NOUNS:
                 nouns.setdefault(box, set()).add(description.noun)
     kinds = {
@@ -85,10 +85,12 @@ def spoken_claims(spoken: Sequence[tuple[str, Box]]) -> Iterator[Claim]:
         fits = [box for box, own in kinds.items() if own and (own <= wanted or noun in nouns[box])]
         fails = [box for box, own in kinds.items() if own and not own & wanted]
         if fits or fails:
-            yield Claim(Description(noun, words=("the", noun)), fits, fails, weight=0.5)
+            yield JudgedPhrase(Description(noun, words=("the", noun)), fits, fails, weight=0.5)
 
 
-def denials(spoken: Sequence[tuple[str, Box]], photo: Photo, rng: np.random.Generator) -> Iterator[Claim]:
+def denials(
+    spoken: Sequence[tuple[str, Box]], photo: Photo, rng: np.random.Generator
+) -> Iterator[JudgedPhrase]:
     """A rare role, action, garment or held thing that no phrase or label of the photo mentions."""
     known = words()
     mentioned = " ".join(
@@ -105,10 +107,10 @@ def denials(spoken: Sequence[tuple[str, Box]], photo: Photo, rng: np.random.Gene
         what = str(rng.choice(choices))
         description = plain(form.format(rng.choice(subjects), what))
         if description and what.split()[-1][:5] not in mentioned:
-            yield Claim(description, [], None, weight=0.7)
+            yield JudgedPhrase(description, [], None, weight=0.7)
 
 
-def truth_of(claim: Claim, boxes: Sequence[Box]) -> np.ndarray:
+def truth_of(claim: JudgedPhrase, boxes: Sequence[Box]) -> np.ndarray:
     """For each candidate: 1 if the claim is true of them, 0 if it is not, and -1 if that is unknown."""
     fitting = pairwise_iou(boxes, claim.fits).max(1, initial=0)
     failing = (

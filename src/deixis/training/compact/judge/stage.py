@@ -22,7 +22,7 @@ from deixis.progress import tracked
 from deixis.runtime.weights import Weights, learned
 from deixis.training.compact.chooser.examples import HELD_OUT_PERCENT
 from deixis.training.compact.judge.claims import (
-    Claim,
+    JudgedPhrase,
     denials,
     natural_claims,
     plain,
@@ -37,7 +37,7 @@ _NAMED = 450
 _TELLING_NOUNS = ("man", "guy", "woman", "lady", "boy", "girl", "child", "kid", "baby", "toddler")
 _BATCH = 128
 
-Scene = tuple[Perception, list[Claim]]
+Scene = tuple[Perception, list[JudgedPhrase]]
 
 
 def train_judge(
@@ -49,18 +49,18 @@ def train_judge(
         return start
     scenes = [(Perception(networks, read_image(path), thorough=False), own) for path, own in claims.items()]
     torch.manual_seed(schedule.seed)
-    judge = prepared_judge(data, networks, [seen for seen, _ in scenes])
+    judge = prepared_judge(data, networks, [perception for perception, _ in scenes])
     examples = [each for scene in tracked(scenes, "judging") for each in examples_of(scene, chooser, judge)]
     return fit_judge(judge, examples, schedule, folder)
 
 
-def claims_by_photo(data: DataFolder, rng: np.random.Generator) -> dict[Path, list[Claim]]:
+def claims_by_photo(data: DataFolder, rng: np.random.Generator) -> dict[Path, list[JudgedPhrase]]:
     photos = {photo.path: photo for photo in data.photos()}
     spoken: dict[Path, list[tuple[str, Box]]] = defaultdict(list)
     for reference in data.references():
         if reference.box and is_held_out(reference.image, HELD_OUT_PERCENT):
             spoken[reference.image].append((reference.text, reference.box))
-    claims: dict[Path, list[Claim]] = defaultdict(list)
+    claims: dict[Path, list[JudgedPhrase]] = defaultdict(list)
     for path, phrases in spoken.items():
         claims[path] += spoken_claims(phrases)
         claims[path] += denials(phrases, photos[path], rng) if path in photos else []
@@ -76,9 +76,9 @@ def prepared_judge(data: DataFolder, networks: Networks, pictures: Sequence[Perc
     learn_kinds(judge, networks.encoder.embed_texts, *_named_people(data, networks))
     people = torch.cat(
         [
-            torch.from_numpy(seen.embed_people(boxes))
-            for seen in tracked(pictures, "embedding people")
-            if (boxes := seen.people.above(LIKELY)[:3].boxes)
+            torch.from_numpy(perception.embed_people(boxes))
+            for perception in tracked(pictures, "embedding people")
+            if (boxes := perception.people.above(LIKELY)[:3].boxes)
         ]
     )
     judge.population.copy_(F.normalize(people.mean(1))[torch.linspace(0, len(people) - 1, POPULATION).long()])
@@ -104,10 +104,10 @@ def _named_people(data: DataFolder, networks: Networks) -> tuple[Tensor, list[st
 
 
 def examples_of(scene: Scene, chooser: Chooser, judge: Judge) -> Iterator[Batch]:
-    seen, claims = scene
+    perception, claims = scene
     if texts := [text for claim in claims for text in prompts_for(claim.description)]:
-        seen.embed_texts(texts)  # in batches, which is quicker than one a claim
-    world = PeopleWorld(seen, chooser, judge)
+        perception.embed_texts(texts)  # in batches, which is quicker than one a claim
+    world = PeopleWorld(perception, chooser, judge)
     for index, claim in enumerate(claims):
         if claim.description.is_bare and not claim.description.places:
             continue
@@ -116,7 +116,7 @@ def examples_of(scene: Scene, chooser: Chooser, judge: Judge) -> Iterator[Batch]
             yield _example(claim, world, *world.judge_inputs(claim.description, effort, everyone=everyone))
 
 
-def _example(claim: Claim, world: PeopleWorld, rows: list[int], inputs: Batch) -> Batch:
+def _example(claim: JudgedPhrase, world: PeopleWorld, rows: list[int], inputs: Batch) -> Batch:
     people = world.rows.table[rows]
     fits = truth_of(claim, people.boxes)
     is_ruled_out = not claim.fits and (fits[people.scores >= LIKELY] == 0).all()
