@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import ImageOps
 
 from deixis import Box, InputError, Parts, Pose
 from deixis.media.images import read_image
@@ -35,7 +36,7 @@ def test_the_docs_plug_in_a_person_detector_and_a_pose_model(compact, monkeypatc
 
 
 class Nobody:
-    def find_people(self, seen):
+    def find_people(self, perception):
         return People.of([], [])
 
 
@@ -121,3 +122,30 @@ def test_a_column_is_worked_out_only_for_the_rows_asked(compact):
     assert people[people.scores < 0.7].poses()[0]["nose"] == (*PHOTOGRAPHER.centre, 1)
     assert len(people.poses()) == 2
     assert asked == [[PHOTOGRAPHER], [ASTRONAUT]]
+
+
+def test_a_plugged_in_appearance_decides_who_is_the_same_after_a_cut(compact):
+    class Side:
+        """Takes whoever is on the same side of the picture for the same person."""
+
+        def __init__(self, box):
+            self.is_left = box.centre[0] < 480
+
+        def similarity(self, other):
+            return float(self.is_left == other.is_left)
+
+    class BySide:
+        def appearances(self, picture, bodies):
+            return [Side(body.box) for body in bodies]
+
+    picture = read_image(TWO_PEOPLE)
+    frames = [
+        (0, picture),
+        (0.1, picture),
+        *((0.2 + each / 10, ImageOps.mirror(picture)) for each in range(2)),
+    ]
+    ends = [
+        list(model.track(frames, box=ASTRONAUT))[-1].matches[0].box.centre[0] < 480
+        for model in (compact, compact.with_components("sides", appearance=BySide()))
+    ]
+    assert ends == [False, True]

@@ -17,7 +17,7 @@ from deixis.apps.web.service import Service
 from deixis.media.images import read_image
 from deixis.runtime.batching import Batcher
 from deixis.runtime.workers import in_workers
-from deixis.samples import BAND, TWO_PEOPLE
+from deixis.samples import BAND, COFFEE, TWO_PEOPLE
 
 EVERYTHING = {"pose": True, "parts": True, "caption": True}
 
@@ -54,7 +54,7 @@ def test_a_fault_in_a_pass_reaches_only_whoever_caused_it():
     assert (futures[0].result(), type(futures[1].exception())) == ([-1], ZeroDivisionError)
 
 
-def test_lanes_keep_the_order_divide_the_threads_and_do_not_run_far_ahead():
+def test_workers_keep_the_order_divide_the_threads_and_do_not_run_far_ahead():
     threads, both, drawn = torch.get_num_threads(), threading.Barrier(2), []
 
     def job(item):
@@ -80,7 +80,8 @@ def test_pictures_that_share_passes_are_answered_as_they_would_be_alone(compact,
     pictures = [picture := read_image(TWO_PEOPLE), ImageOps.mirror(picture), picture]
     monkeypatch.setattr("deixis.runtime.batching.shares_passes", lambda _: True)
     shared, sizes = deixis.load(device="cpu"), []
-    shared.networks.detector._pictures.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0])))
+    finder = shared.networks.people.spotter._detr._transformer
+    finder.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0])))
 
     def ask(picture, model=shared):
         return model.look(picture).find("the smiling woman", **EVERYTHING).matches[0]
@@ -98,7 +99,8 @@ def test_no_tensor_is_left_on_the_wrong_device(compact, monkeypatch):
     expected = ask(compact)
     monkeypatch.setattr("deixis.runtime.packing._is_x86", lambda _: False)
     with Elsewhere() as device:
-        assert_alike(ask(deixis.load(device=str(ELSEWHERE))), expected)
+        assert_alike(ask(model := deixis.load(device=str(ELSEWHERE))), expected)
+        assert model.look(COFFEE).point("that cup").matches  # which needs the detector of things
         with pytest.raises(AssertionError, match="two devices"):
             torch.ones(2, device=ELSEWHERE) + torch.ones(2)
     assert device.operations > 1000

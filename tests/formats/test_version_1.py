@@ -66,4 +66,4 @@ def test_an_unfinished_run_goes_on_from_what_it_had_learned(cli, small_data, tmp
     done, old = CompactWeights.read(tmp_path), CompactWeights.read(MODEL)
     torch.testing.assert_close(done.finder, old.finder, atol=0, rtol=0)
     assert 0 < (done.body["decoder.0.bias"] - old.body["decoder.0.bias"]).abs().max() < 1e-3
-    assert read_weights(tmp_path / "body-network/checkpoint.safetensors")["step"] == 1
+    assert read_weights(tmp_path / "body-network/checkpoint.safetensors")["step"] == 3  # two of them before

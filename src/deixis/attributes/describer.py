@@ -1,4 +1,4 @@
-"""What the encoder adds to a caption: a top's colour, and a check on glasses and on things held."""
+"""What the encoder adds to a caption: a top's colour, and a check on glasses."""
 
 from collections.abc import Mapping
 
@@ -11,18 +11,8 @@ from deixis.geometry import Floats
 from deixis.language.inflection import in_colour
 from deixis.perception.appearance import LOGIT_SCALE
 
-HOLDABLE = (
-    "a tennis racket", "a baseball bat", "a golf club", "a ball", "a frisbee", "a skateboard", "a surfboard",
-    "a kite", "an umbrella", "a phone", "a camera", "a remote control", "a microphone", "a book", "a laptop",
-    "a bag", "a suitcase", "a cup", "a bottle", "a wine glass", "a plate", "a knife", "a toothbrush",
-    "a sandwich", "a slice of pizza", "a banana", "a doughnut", "a guitar", "flowers", "a teddy bear",
-    "a baby", "a dog", "a cat", "a sign", "a flag", "a balloon", "a cake", "ski poles", "a hockey stick",
-    "a hammer", "a fishing rod", "a trophy", "a newspaper", "a broom", "a walking stick", "scissors",
-)  # fmt: skip
-
 TEXTS = {
     "colours": [f"a photo of a person wearing {in_colour('a top', colour)}." for colour in COLOURS],
-    "held": [f"a photo of a person holding {thing}." for thing in HOLDABLE],
     "glasses": [
         f"a photo of a person wearing {what}."
         for what in ("glasses", "sunglasses", "a shirt", "a jacket", "a hat")
@@ -53,10 +43,6 @@ class Describer:
             + self._weights["colour_biases"]
         )
         return COLOURS[logits.argmax()], float(np.exp(logits.max()))
-
-    def holding(self, people: Floats) -> Floats:
-        """(holdable,) probabilities, given that they hold one of them."""
-        return np.exp(_log_softmax(self._logits(people[:1], "held")[0]))
 
     def wears_glasses(self, people: Floats) -> bool:
         return bool(np.exp(_log_softmax(self._logits(people, "glasses").mean(0)))[:2].sum() > 0.5)

@@ -6,9 +6,10 @@ import numpy as np
 
 from deixis.anatomy import GARMENTS, HEAD, JOINT, PART_GROUPS, SHOULDERS
 from deixis.attributes.colours import HAIR, SHADES
-from deixis.attributes.describer import HOLDABLE, Describer
+from deixis.attributes.describer import Describer
+from deixis.attributes.holding import thing_held
 from deixis.attributes.wardrobe import GROUP, Wardrobe
-from deixis.geometry import Floats, areas, nms, pairwise_inside
+from deixis.geometry import Floats
 from deixis.perception import Body, Perception
 from deixis.perception.outfits import outfit_of
 from deixis.results import Pose
@@ -34,9 +35,6 @@ _COLOUR_VOTES = 0.38
 _LEAST_HEIGHT = 40  # pixels; below that, clothes are a guess
 _LEAST_COLOUR_PIXELS = 60
 
-_NOT_HELD = ("a hand", "an arm", "a person", "clothing", "a glove", "a table")
-_HELD_LOG_ODDS, _EXPECTED = 0.0, 0.3
-
 
 def attributes_of(perception: Perception, body: Body, describer: Describer) -> dict[str, str]:
     """Garments with their colours, then any of `hair`, `posture` and `holding`, then `position`."""
@@ -56,7 +54,7 @@ def attributes_of(perception: Perception, body: Body, describer: Describer) -> d
             facts["sunglasses"] = None
         facts["hair"] = _hair(wardrobe, body)
         facts["posture"] = posture_of(body.pose)
-        facts["holding"] = thing_held(perception, body, describer.holding(embeddings))
+        facts["holding"] = thing_held(perception, body)
     facts["position"] = ("left", "middle", "right")[
         np.digitize(body.box.centre[0] / perception.picture.width, (0.38, 0.62))
     ]
@@ -113,29 +111,6 @@ def posture_of(pose: Pose) -> str | None:
         and (np.abs(slopes[:, 0]) < 0.45 * slopes[:, 1]).all()
     ):
         return "standing"
-    return None
-
-
-def thing_held(perception: Perception, body: Body, expected: Floats) -> str | None:
-    """The likeliest portable thing that the detector sees at a hand, and that the encoder has `expected`."""
-    pose, box = body.pose, body.box
-    arms = [(JOINT[f"{side}_elbow"], JOINT[f"{side}_wrist"]) for side in ("left", "right")]
-    hands = [
-        pose.xy[wrist] + 0.3 * (pose.xy[wrist] - pose.xy[elbow]) * pose.seen[elbow]
-        for elbow, wrist in arms
-        if pose.seen[wrist]
-    ]
-    if not hands:
-        return None
-    regions, reach = perception.regions(), 0.05 * np.sqrt(box.area)
-    grips = [(x - reach, y - reach, x + reach, y + reach) for x, y in hands]
-    at_hand = (pairwise_inside(grips, regions.boxes).max(0) > 0.15) & (areas(regions.boxes) < 1.5 * box.area)
-    near = regions[at_hand]
-    log_odds = perception.score(near, (*HOLDABLE, *_NOT_HELD))
-    scores, kinds = log_odds.max(1), log_odds.argmax(1)
-    for row in nms(near.boxes, scores, 0.6):
-        if kinds[row] < len(HOLDABLE) and scores[row] >= _HELD_LOG_ODDS and expected[kinds[row]] >= _EXPECTED:
-            return HOLDABLE[kinds[row]]
     return None
 
 

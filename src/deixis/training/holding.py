@@ -9,7 +9,7 @@ from deixis.datasets.folder import DataFolder
 from deixis.datasets.readers.coco import Photo
 from deixis.geometry import Floats, pairwise_gap
 from deixis.media.images import read_image
-from deixis.perception import Body, Networks, Perception
+from deixis.perception import Body, Networks, Perception, Quality
 from deixis.perception.close_ups import hands_of
 from deixis.progress import tracked
 from deixis.training.logistic import fit_logistic
@@ -23,6 +23,7 @@ _COCO_NAMES = {
 }  # fmt: skip
 # COCO labels none of these. It lacks others too, but those are so rare in it that they count as absent.
 _UNLABELLED = ("a plate", "a baby", "a sign", "ski poles", "a camera", "flowers")
+_MOST_PHOTOS = 400  # there are only ten weights to fit
 _LEAST_AREA = 3000  # pixels of a person
 _GRIP = 0.05  # how far from a hand a held thing's box may be, in units of the person's size
 
@@ -40,10 +41,11 @@ def fit_holding(data: DataFolder, networks: Networks) -> dict[str, Floats]:
 def people_with_hands(data: DataFolder, networks: Networks) -> Iterator[tuple[Photo, Perception, Body]]:
     """Up to two a photo. Our photos from train2017 are blurred, and so are left out."""
     photos = [photo for photo in data.photos() if photo.people and photo.source_split != "train2017"]
-    for photo in tracked(photos, "looking at hands"):
+    for photo in tracked(photos[:_MOST_PHOTOS], "looking at hands"):
         perception = Perception(networks, read_image(photo.path), thorough=False)
         boxes = [person.box for person in photo.people if person.area > _LEAST_AREA][:2]
-        yield from ((photo, perception, body) for body in perception.bodies(boxes) if len(hands_of(body)))
+        bodies = perception.bodies(boxes, Quality.COARSE)
+        yield from ((photo, perception, body) for body in bodies if len(hands_of(body)))
 
 
 def truth_of(photo: Photo, body: Body) -> list[int]:
