@@ -263,6 +263,10 @@ def small_data(tmp_path_factory):
                 (folder := root / "parts" / source / split / kind).mkdir(parents=True)
                 picture.save(folder / "one.png")
     write("people/absent_val.jsonl", {"image": "pair.png", "text": "person with a kite", "why": "no kite"})
+    write(
+        "everyday/phrases.jsonl",
+        {"image": "../people/pair.png", "text": "the man", "kind": "terse", "boxes": [boxes[2]]},
+    )
     people = [{"ann_id": name, "bbox": box} for name, box in boxes.items()]
     refs = [{"ann_id": who, "text": text} for text, who in phrases]
     write("people/layouts_train.jsonl", {"width": 320, "height": 160, "persons": people, "refs": refs})

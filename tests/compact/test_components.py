@@ -118,7 +118,7 @@ def test_a_column_is_worked_out_only_for_the_rows_asked(compact):
 
     model = compact.with_components("mine", people=Two(), pose=Centres(), body=object())  # which cannot run
     people = Perception(model.networks, read_image(TWO_PEOPLE)).people
-    assert (people.boxes, people.above(0.7).boxes, asked) == ([ASTRONAUT, PHOTOGRAPHER], [ASTRONAUT], [])
+    assert (people.boxes, people.above(0.7).boxes, asked) == ((ASTRONAUT, PHOTOGRAPHER), (ASTRONAUT,), [])
     assert people[people.scores < 0.7].poses()[0]["nose"] == (*PHOTOGRAPHER.centre, 1)
     assert len(people.poses()) == 2
     assert asked == [[PHOTOGRAPHER], [ASTRONAUT]]

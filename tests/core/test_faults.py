@@ -92,6 +92,7 @@ def test_a_broken_download_is_an_error_and_is_not_kept(tmp_path):
             "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
             "HF_HOME": str(tmp_path),
             "HF_HUB_CACHE": str(tmp_path),
+            "HF_HUB_ETAG_TIMEOUT": str(10**9),  # as those set it who never want to give up
             "NO_PROXY": "127.0.0.1",
         }
         first, second = run(program, **settings), run(program, **settings)

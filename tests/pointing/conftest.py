@@ -9,7 +9,7 @@ from deixis import Box, Gesture, Match, Model, Moment, Scene
 from deixis.language.phrases import parse
 from deixis.pointing.gesture.rays import make_ray
 from deixis.pointing.video.holds import GestureWatcher
-from deixis.results import Referent
+from deixis.results import Pointed
 
 
 @pytest.fixture(scope="session")
@@ -65,9 +65,9 @@ class Dots(Model):
 def _referent(picture: Image.Image):
     bounds = picture.convert("L").point(lambda value: 255 * (value > 128)).getbbox()
     if bounds is None:
-        return Referent()
+        return Pointed()
     box = Box(*bounds)
-    return Referent((Match(box, 0.9),), Gesture(box.centre, (make_ray("eye", (0, 0), box.centre, 0),), 0.9))
+    return Pointed((Match(box, 0.9),), Gesture(box.centre, (make_ray("eye", (0, 0), box.centre, 0),), 0.9))
 
 
 class _DotScene(Scene):

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from deixis.geometry import Floats, sigmoid
-from deixis.perception import Body, Perception
+from deixis.perception import LIKELY, Body, Perception
 from deixis.perception.appearance import LOGIT_SCALE
 from deixis.perception.close_ups import hand_windows, hands_of
 
@@ -28,8 +28,6 @@ TEXTS = {
 }
 """The last of each names nothing. They are stored embedded, so that no caption waits for the text encoder."""
 
-_SURE = 0.6
-
 
 def thing_held(perception: Perception, body: Body) -> str | None:
     if not len(hands_of(body)):
@@ -37,7 +35,7 @@ def thing_held(perception: Perception, body: Body) -> str | None:
     head = _head()
     cues = np.hstack([person_cues(perception, body, head), hand_cues(perception, body, head)])
     probabilities = sigmoid(cues @ head["weight"] + head["bias"])
-    return HOLDABLE[probabilities.argmax()] if probabilities.max() >= _SURE else None
+    return HOLDABLE[probabilities.argmax()] if probabilities.max() >= LIKELY else None
 
 
 def person_cues(perception: Perception, body: Body, texts: dict[str, Floats]) -> Floats:

@@ -13,7 +13,7 @@ from deixis.geometry import Box, Floats, pairwise_inside, pairwise_iou
 from deixis.perception.cache import Perception
 from deixis.perception.detections import LIKELY, Candidates, whole_in
 from deixis.perception.people import People
-from deixis.perception.tiles import STRIP, stretch_of, tiles_of
+from deixis.perception.tiles import stretch_of, tiles_of
 
 _CANDIDATE = 0.05  # the least score at which someone can still be chosen
 _MOST_CANDIDATES = 100  # beyond that, only those who are likely to be people are kept
@@ -21,6 +21,7 @@ _SAME_PERSON = 0.5  # IoU, between passes; within one, the network has already d
 _DEPTH = 2  # of tiles within tiles
 _TINY, _TINY_COUNT = 0.09, 0.4  # a person's length, as a share of the view's; and how many are worth a tile
 _CROWD = 14  # people in one view; COCO labels no more, so networks that learned from it give no more
+_SQUEEZED = 4  # a view's length over its breadth, from which a network sees it out of shape
 _DETAIL = 2.5  # a view's side over the network's, from which an empty view may hide someone
 
 
@@ -73,6 +74,8 @@ class PeopleSearch:
             for tile in tiles
             for window, people in self._passes(perception, tile, depth - 1)
         ]
+        if stretch_of(view) > _SQUEEZED and tiles:  # it then serves only for those whom no tile holds whole
+            own = [each[pairwise_inside(each.corners, tiles).max(1) < 0.99] for each in own]
         return [*((view, each) for each in own), *closer]
 
     def _both_ways_up(self, perception: Perception, view: Box) -> list[Candidates]:
@@ -98,7 +101,7 @@ class PeopleSearch:
         is_tiny = (corners[:, 2:] - corners[:, :2]).max(1) < _TINY * side
         has_detail = side > self.spotter.side
         may_hide_someone = side > _DETAIL * self.spotter.side and not (scores[~is_tiny] >= LIKELY).any()
-        if is_first and (stretch_of(view) > 1.6 * STRIP or may_hide_someone):
+        if is_first and (stretch_of(view) > _SQUEEZED or may_hide_someone):
             return tiles
         if not (has_detail or is_first):
             return []

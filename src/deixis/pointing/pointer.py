@@ -155,10 +155,10 @@ def _people_who_fit(perception: Perception, grounder: Grounder, phrase: Phrase) 
 def _with_whole_people(things: Candidates, perception: Perception) -> Candidates:
     """With no words, pointing at someone's shirt means them."""
     people = perception.people.above(LIKELY)
-    apart = pairwise_inside(things.corners, people.corners).max(1, initial=0) < 0.9
+    on_someone = pairwise_inside(things.corners, people.corners).max(1, initial=0)
     return Candidates(
         np.vstack([people.corners, things.corners]),
-        np.concatenate([people.scores, things.scores * np.where(apart, 1, _ON_SOMEONE)]),
+        np.concatenate([people.scores, things.scores * (1 - (1 - _ON_SOMEONE) * on_someone)]),
     )
 
 

@@ -20,6 +20,9 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from deixis.errors import ModelError
 
+# A timeout that is set to mean "for ever" overflows when the hub's client opens a connection.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 1_000_000)
+
 _PATIENCE = 3.0  # seconds
 _UNREACHED = "the hub cannot be reached. The first use needs a network; later ones do not"
 _DOWN = "it is down or overloaded, so try again later"

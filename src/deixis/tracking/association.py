@@ -220,6 +220,7 @@ def _by_elimination(
         for track in tracks
         for person in people
         if track.motion
+        and (track.id or track.presence >= LIKELY)
         and _is_inside(track.motion.box, size)
         and person.score >= LIKELY
         and track.motion.can_reach(person.box, time)

@@ -50,6 +50,8 @@ class Track:
     def detected(self, observation: Observation, time: float) -> None:
         """The detector's box is the surer. How it differs from the outline is kept for later frames."""
         self._margins, self.misses = np.subtract(observation.box, observation.outline), 0
+        self.presence = observation.score
+        """That they are a person at all, when the detector last saw them."""
         self._move(observation, time)
 
     def followed(self, observation: Observation, time: float) -> None:
