@@ -69,12 +69,14 @@ def test_a_private_operator_that_has_gone_or_changed_is_not_used(monkeypatch, br
 
 
 def test_the_quick_precision_gives_float32_s_answer_whoever_else_is_read(compact):
-    exact = deixis.load(precision="float32")
-    quick, true = (
-        model.look(TWO_PEOPLE).find("the smiling woman", pose=True, parts=True).matches[0]
-        for model in (compact, exact)
-    )
-    assert (quick.box.iou(true.box) > 0.97, quick.score) == (True, pytest.approx(true.score, abs=0.03))
+    scenes = [model.look(TWO_PEOPLE) for model in (compact, deixis.load(precision="float32"))]
+    quick, true = (each.find("the smiling woman", pose=True, parts=True).matches[0] for each in scenes)
+    assert quick.box.iou(true.box) > 0.97
+    # A doubtful score moves furthest, as the model card says.
+    assert quick.score == pytest.approx(true.score, abs=0.03 if true.score > 0.9 else 0.15)
+    for text in ("the woman in orange", "the man in a dark coat", "the person on the left"):
+        scores = [each.find(text).matches[0].score for each in scenes]
+        assert scores[0] == pytest.approx(scores[1], abs=0.03)
     assert abs(quick.pose.xy - true.pose.xy)[true.pose.confidence > 0.8].max() < 5
     assert (quick.parts.labels != true.parts.labels).sum() < 0.04 * true.parts.mask().sum()
     boxes, picture = [true.box, deixis.Box(480, 58, 790, 480)], compact.look(TWO_PEOPLE).picture

@@ -92,14 +92,15 @@ def test_pictures_that_share_passes_are_answered_as_they_would_be_alone(compact,
     assert (sum(sizes), max(sizes) > 1) == (3, True)
 
 
-def test_no_tensor_is_left_on_the_wrong_device(compact, monkeypatch):
+@pytest.mark.slow
+def test_no_tensor_is_left_on_the_wrong_device(monkeypatch):
     def ask(model):
         return model.look(TWO_PEOPLE).find("the smiling woman", **EVERYTHING).matches[0]
 
-    expected = ask(compact)
+    expected = ask(deixis.load(device="cpu", precision="float32"))
     monkeypatch.setattr("deixis.runtime.packing._is_x86", lambda _: False)
     with Elsewhere() as device:
-        assert_alike(ask(model := deixis.load(device=str(ELSEWHERE))), expected)
+        assert_alike(ask(model := deixis.load(device=str(ELSEWHERE), precision="float32")), expected)
         assert model.look(COFFEE).point("that cup").matches  # which needs the detector of things
         with pytest.raises(AssertionError, match="two devices"):
             torch.ones(2, device=ELSEWHERE) + torch.ones(2)

@@ -27,7 +27,7 @@ _LEGIBLE = 48  # pixels along a person; nothing can be read on a smaller one
 _EVEN_GUESS = 0.07  # the encoder's probability for one number in a hundred that makes it as likely as not
 _TRUNK = [JOINT[f"{side}_{joint}"] for side in ("left", "right") for joint in ("shoulder", "hip")]
 _TWINS = 0.95  # the cosine of two people's embeddings
-_SETTLED = 0.9  # a probability from which more effort seldom changes the answer
+_SETTLED = 0.8  # a probability from which more effort mends no more answers than it spoils
 _ALIKE = 80  # percent, for writing that is partly hidden or misread
 
 

@@ -153,7 +153,7 @@ class _Objective(Objective):
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """The layers for nouns and kinds are already fitted. They get no gradient, and so stay."""
-        return [torch.optim.AdamW(self.parameters(), 1e-2, weight_decay=0.2, fused=True)]
+        return [torch.optim.AdamW(self.parameters(), 1e-2, weight_decay=1.0, fused=True)]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         logits, weight = self.judge(batch), batch["weight"]
