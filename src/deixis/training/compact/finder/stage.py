@@ -28,9 +28,9 @@ from deixis.training.loop import Batch, Batches, Objective, Schedule, train
 _CALIBRATING = 16  # photos, for the ranges in int8
 _BATCH = 32  # views
 _SMALL = 0.22  # of a view's height
-# What a miss costs, beside a wrong box. Most wrong boxes that are small are on real people, loosely boxed or
+# What a small person's miss costs, beside a wrong box: most of those are on real people, loosely boxed or
 # unlabelled.
-_MISSED, _MISSED_SMALL = 1.8, 3.5
+_MISSED_SMALL = 1.9
 
 
 def train_finder(
@@ -113,7 +113,7 @@ class _Objective(Objective):
         pairs = zip(batch["overlap"].numpy(), verdicts.person.detach().numpy(), strict=True)
         truth = torch.stack([one_box_each(*pair) for pair in pairs])
         is_small = (batch["boxes"][..., 3] - batch["boxes"][..., 1]) < _SMALL
-        weights = torch.where(is_small, _MISSED_SMALL, _MISSED)
+        weights = torch.where(is_small, _MISSED_SMALL, 1.0)
         person = loss(verdicts.person, truth, pos_weight=weights, reduction="none")
         inverted = loss(verdicts.inverted, batch["inverted"], reduction="none")
         is_known = batch["is_query"] & ((truth > 0) | ~batch["in_crowd"])
