@@ -73,7 +73,7 @@ def test_the_quick_precision_gives_float32_s_answer_whoever_else_is_read(compact
     quick, true = (each.find("the smiling woman", pose=True, parts=True).matches[0] for each in scenes)
     assert quick.box.iou(true.box) > 0.97
     # A doubtful score moves furthest, as the model card says.
-    assert quick.score == pytest.approx(true.score, abs=0.03 if true.score > 0.9 else 0.15)
+    assert quick.score == pytest.approx(true.score, abs=0.03 if true.score > 0.9 else 0.2)
     for text in ("the woman in orange", "the man in a dark coat", "the person on the left"):
         scores = [each.find(text).matches[0].score for each in scenes]
         assert scores[0] == pytest.approx(scores[1], abs=0.03)

@@ -84,7 +84,7 @@ def test_pictures_that_share_passes_are_answered_as_they_would_be_alone(compact,
     finder.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0])))
 
     def ask(picture, model=shared):
-        return model.look(picture).find("the smiling woman", **EVERYTHING).matches[0]
+        return model.look(picture).find("the smiling woman", best=True, **EVERYTHING).matches[0]
 
     alone = [ask(picture, compact) for picture in pictures[:2]]
     for found, expected in zip(in_workers(ask, pictures, 3), [*alone, alone[0]], strict=True):
