@@ -1,4 +1,4 @@
-"""Crops of one person for the encoder, each of the place where some kind of claim can be seen."""
+"""Crops of one person for the encoder."""
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -11,12 +11,7 @@ from deixis.perception.crops import crop
 _SQUAREST = 0.6  # a crop's shorter side, at least, as a share of its longer
 _MARGIN = 1.1
 _BLUR, _FADE = 0.05, 0.4  # of a crop's side; and of the way to grey
-_AROUND_HEAD, _AROUND_PERSON = 1.5, 1.4  # a window's side, over the longer side of what is in it
 _AROUND_HAND = 0.25  # half of a window's side, in units of the person's size
-
-_HEAD = ("hat", "hair", "sunglasses", "face")
-_TRUNK = ("upper_clothes", "coat", "dress", "torso_skin", "scarf", "left_arm", "right_arm", "glove")
-_LEGS = ("pants", "skirt", "dress", "socks", "left_leg", "right_leg", "left_shoe", "right_shoe")
 
 
 def in_context(picture: Image.Image, box: Box, side: int) -> Image.Image:
@@ -31,23 +26,17 @@ def window_of(picture: Image.Image, window: Box, side: int) -> Image.Image:
 
 def singled_out(picture: Image.Image, body: Body, side: int) -> Image.Image:
     """The person, with all else blurred and faded, so that a neighbour's hat is not taken for theirs."""
-    return _dimmed(picture, body, body.box, side)
-
-
-def head_of(picture: Image.Image, body: Body, side: int) -> Image.Image:
-    return window_of(picture, _square(_box_of(body, _HEAD), _AROUND_HEAD), side)
-
-
-def trunk_of(picture: Image.Image, body: Body, side: int) -> Image.Image:
-    return _dimmed(picture, body, _box_of(body, _TRUNK), side)
-
-
-def legs_of(picture: Image.Image, body: Body, side: int) -> Image.Image:
-    return _dimmed(picture, body, _box_of(body, _LEGS), side)
-
-
-def surroundings_of(picture: Image.Image, body: Body, side: int) -> Image.Image:
-    return in_context(picture, _square(body.box, _AROUND_PERSON), side)
+    centre, width, height = np.array(body.box.centre), body.box.width, body.box.height
+    reach = _MARGIN / 2 * np.array([max(width, _SQUAREST * height), max(height, _SQUAREST * width)])
+    bounds = Box.around([centre - reach, centre + reach])
+    sharp = Image.fromarray(crop(picture, bounds, (2 * side, 2 * side))).reduce(2)
+    faded = Image.blend(
+        sharp.filter(ImageFilter.GaussianBlur(_BLUR * side)), Image.new("RGB", sharp.size, "grey"), _FADE
+    )
+    theirs = Image.fromarray(body.parts.own_in(bounds, sharp.size) * np.uint8(255))
+    return Image.composite(
+        sharp, faded, theirs.filter(ImageFilter.MaxFilter(5)).filter(ImageFilter.BoxBlur(2))
+    )
 
 
 def hands_of(body: Body) -> Floats:
@@ -66,29 +55,3 @@ def hand_windows(body: Body) -> list[Box]:
     if len(hands) and np.ptp(hands, axis=0).max() < reach:
         hands = hands.mean(0, keepdims=True)
     return [Box.around([each - reach, each + reach]) for each in hands]
-
-
-def _box_of(body: Body, parts: tuple[str, ...]) -> Box:
-    """Less a few stray cells. Where the parts are not in view, the whole person."""
-    points = body.parts.points[body.parts.probability_of(*parts) > 0.5]
-    box = Box.around(np.percentile(points, (1, 99), axis=0)) if len(points) else body.box
-    return box if min(box.width, box.height) >= 2 else body.box
-
-
-def _square(box: Box, scale: float) -> Box:
-    centre, reach = np.array(box.centre), scale / 2 * max(box.width, box.height)
-    return Box.around([centre - reach, centre + reach])
-
-
-def _dimmed(picture: Image.Image, body: Body, box: Box, side: int) -> Image.Image:
-    centre, width, height = np.array(box.centre), box.width, box.height
-    reach = _MARGIN / 2 * np.array([max(width, _SQUAREST * height), max(height, _SQUAREST * width)])
-    bounds = Box.around([centre - reach, centre + reach])
-    sharp = Image.fromarray(crop(picture, bounds, (2 * side, 2 * side))).reduce(2)
-    faded = Image.blend(
-        sharp.filter(ImageFilter.GaussianBlur(_BLUR * side)), Image.new("RGB", sharp.size, "grey"), _FADE
-    )
-    theirs = Image.fromarray(body.parts.own_in(bounds, sharp.size) * np.uint8(255))
-    return Image.composite(
-        sharp, faded, theirs.filter(ImageFilter.MaxFilter(5)).filter(ImageFilter.BoxBlur(2))
-    )
